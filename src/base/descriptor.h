@@ -1,0 +1,59 @@
+#pragma once
+
+#include <poll.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "base/deadline.h"
+#include "base/error.h"
+
+namespace gangway {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  // Takes what a system call returned, or reports its errno.
+  static Result<Descriptor> adopt(int returned, std::string_view action);
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+// Lets one thread end another's poll.
+class Bell {
+ public:
+  static Result<Bell> create();
+
+  void ring() const;
+  void silence() const;
+  pollfd watch() const { return {event_.get(), POLLIN, 0}; }
+
+ private:
+  explicit Bell(Descriptor event) : event_(std::move(event)) {}
+
+  Descriptor event_;
+};
+
+// poll() that outlasts signals. False if the deadline came first.
+bool poll_until(std::span<pollfd> watched, Deadline deadline);
+bool poll_until(pollfd watched, Deadline deadline);
+
+// Reads a small file such as those of /proc and /sys.
+std::optional<std::string> read_small_file(const std::string& path);
+
+}  // namespace gangway

@@ -1,0 +1,46 @@
+#include "base/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+namespace gangway {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::string() : std::string(trim(value));
+}
+
+std::string Setting::value() const {
+  std::string given = environment(name);
+  return given.empty() ? std::string(fallback) : given;
+}
+
+Result<std::chrono::milliseconds> Setting::duration() const {
+  constexpr double kShortest = 0.001;
+  constexpr double kLongest = 1'000'000;
+  const std::string given = value();
+  const char* end = given.data() + given.size();
+  double seconds = 0;
+  const auto parsed = std::from_chars(given.data(), end, seconds);
+  if (parsed.ec == std::errc() && parsed.ptr == end && seconds >= kShortest &&
+      seconds <= kLongest) {
+    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+  }
+  return fail(Code::kInvalidArgument, "{}={} is not a number of seconds from {} to {:.0f}", name,
+              given, kShortest, kLongest);
+}
+
+Result<std::vector<std::string>> Setting::chosen() const {
+  const std::vector<std::string> allowed = split(choices, ',');
+  std::vector<std::string> words = split(lowercase(value()), ',');
+  const bool known = std::ranges::all_of(
+      words, [&](const std::string& word) { return std::ranges::count(allowed, word) > 0; });
+  if (!known || (type == Type::kOneOf && words.size() != 1)) {
+    return fail(Code::kInvalidArgument, "{}={} is not {} of: {}", name, value(),
+                type == Type::kOneOf ? "one" : "a comma-separated list", join(allowed, ", "));
+  }
+  return words;
+}
+
+}  // namespace gangway

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gangway {
+
+// Out of line, so that header-only fmt is compiled once.
+std::string format_packed(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Args>
+std::string text(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+  return format_packed(pattern, fmt::make_format_args(arguments...));
+}
+
+// Replaces control characters, newlines apart, so that foreign text cannot steer a terminal.
+std::string printable(std::string_view raw);
+
+std::string_view trim(std::string_view raw);
+std::string lowercase(std::string_view raw);
+
+// Pieces are trimmed, and empty ones dropped.
+std::vector<std::string> split(std::string_view list, char separator);
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+std::string hex(std::span<const std::uint8_t> bytes);
+
+// A whole decimal number and nothing else, surrounding blanks apart.
+std::optional<std::uint64_t> parse_unsigned(std::string_view digits);
+
+}  // namespace gangway

@@ -1,0 +1,70 @@
+#include "base/thread.h"
+
+#include <pthread.h>
+
+#include <csignal>
+#include <future>
+#include <vector>
+
+#include "base/log.h"
+
+namespace gangway {
+
+Status catching(const std::function<Status()>& body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return fail(Error{.code = Code::kExhausted, .detail = "out of memory"});
+  } catch (const std::exception& exception) {
+    return fail(Code::kInternal, "unexpected exception: {}", exception.what());
+  }
+}
+
+Result<std::jthread> start_thread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::jthread thread;
+  const Status started = catching([&]() -> Status {
+    thread = std::jthread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      const Status ended = catching([&]() -> Status {
+        body();
+        return {};
+      });
+      if (!ended) log(Level::kNotice, text("thread {}: {}", name, describe(ended.error())));
+    });
+    return {};
+  });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (!started) return fail(Code::kExhausted, "starting a thread: {}", started.error().detail);
+  return thread;
+}
+
+Status run_together(std::span<const std::function<Status()>> jobs) {
+  if (jobs.size() == 1) return jobs.front()();
+  std::vector<Status> outcomes(jobs.size());
+  {
+    // No job starts unless all can: one without its partners would wait for ever.
+    std::vector<std::jthread> threads;
+    threads.reserve(jobs.size());
+    std::promise<bool> all_started;
+    const std::shared_future<bool> go = all_started.get_future();
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      auto thread = start_thread("gangway-group", [&outcomes, jobs, go, i] {
+        if (go.get()) outcomes[i] = catching(jobs[i]);
+      });
+      if (!thread) {
+        all_started.set_value(false);
+        return fail(thread.error());
+      }
+      threads.push_back(std::move(*thread));
+    }
+    all_started.set_value(true);
+  }
+  for (const Status& outcome : outcomes) GW_TRY(outcome);
+  return {};
+}
+
+}  // namespace gangway

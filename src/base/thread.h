@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <thread>
+
+#include "base/error.h"
+
+namespace gangway {
+
+// Runs `body`, turning whatever it throws into an error.
+Status catching(const std::function<Status()>& body);
+
+// Starts a thread that takes none of the program's signals and lets no exception end the process.
+Result<std::jthread> start_thread(const char* name, std::function<void()> body);
+
+// Runs jobs that may wait for each other, and returns the first error.
+Status run_together(std::span<const std::function<Status()>> jobs);
+
+}  // namespace gangway

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/error.h"
+
+// Every reason that gangway can give by name. The ids are public and never change meaning.
+
+namespace gangway::cause {
+
+// Why a route was refused.
+
+inline constexpr Cause kNoGpu{
+    "no-gpu", Code::kSystem, "this rank has no GPU to use",
+    "give the container a GPU (docker run --gpus) and leave GANGWAY_DEVICE unset; a job that is "
+    "meant for the CPU needs no change"};
+inline constexpr Cause kRouteExcluded{
+    "route-excluded", Code::kSystem, "a setting rules the route out",
+    "add the route to GANGWAY_REQUIRE on every rank, or unset it"};
+inline constexpr Cause kDifferentMachines{
+    "different-machines", Code::kSystem, "the ranks are on different machines",
+    "place them on one machine: this version has no route across a network"};
+inline constexpr Cause kNoSharedSocket{
+    "no-shared-socket", Code::kSystem, "the ranks share no Unix socket, so no descriptor can cross",
+    "mount one writable directory in both containers at /run/gangway, or name it in GANGWAY_DIR"};
+inline constexpr Cause kPidNumbersEqual{
+    "pid-numbers-equal", Code::kSystem,
+    "both ranks have the same PID number, and CUDA refuses IPC handles between such processes",
+    "start each rank with `gangway run -- PROGRAM`, or mount one directory in both containers at "
+    "/run/gangway"};
+inline constexpr Cause kPeerGpuHidden{
+    "peer-gpu-hidden", Code::kSystem, "the peer's GPU is withheld from this process",
+    "give every rank all of the job's GPUs and choose one with CUDA_VISIBLE_DEVICES (docker run "
+    "--gpus all; srun --gres-flags=allow-task-sharing)"};
+inline constexpr Cause kPeerAccessRefused{
+    "peer-access-refused", Code::kSystem, "the driver does not let one GPU reach the other",
+    "choose GPUs that `nvidia-smi topo -p2p w` marks OK; in a VM, ask the hypervisor's owner"};
+inline constexpr Cause kGpuSharingFailed{
+    "gpu-sharing-failed", Code::kSystem, "the driver would not share GPU memory this way",
+    "run both ranks on the same driver, and both or neither under MPS"};
+inline constexpr Cause kHostSharingFailed{
+    "host-sharing-failed", Code::kSystem, "host memory could not be shared or pinned",
+    "allow memfd_create in the container's seccomp profile, and raise `ulimit -l`"};
+inline constexpr Cause kProbeCorrupted{
+    "probe-corrupted", Code::kSystem, "a test pattern arrived damaged",
+    "check PCIe ACS and the IOMMU, which can misdirect writes between GPUs"};
+inline constexpr Cause kProbeTimedOut{
+    "probe-timed-out", Code::kSystem, "a test pattern did not arrive in time",
+    "check PCIe ACS and the IOMMU, which can swallow writes between GPUs"};
+
+// Why a communicator could not be made, or failed.
+
+inline constexpr Cause kProbePoisonedContext{
+    "probe-poisoned-context", Code::kCuda,
+    "testing a route raised a CUDA error that this process cannot recover from",
+    "restart the job with that route left out of GANGWAY_REQUIRE"};
+inline constexpr Cause kNoRoute{"no-route", Code::kSystem, "no route joins two ranks",
+                                "remove any one of the refusals above"};
+inline constexpr Cause kMemoryLimit{"memory-limit", Code::kExhausted,
+                                    "the container's memory limit leaves no room for a channel",
+                                    "raise the limit (docker run --memory)"};
+inline constexpr Cause kDescriptorLimit{"descriptor-limit", Code::kExhausted,
+                                        "this process may open no more files",
+                                        "raise `ulimit -n` (docker run --ulimit nofile=)"};
+inline constexpr Cause kDriverTooOld{"driver-too-old", Code::kCuda,
+                                     "the NVIDIA driver is older than this build needs",
+                                     "upgrade the driver, or build with an older CUDA toolkit"};
+inline constexpr Cause kBuiltWithoutCuda{
+    "built-without-cuda", Code::kInvalidUsage, "this build of gangway has no GPU kernels",
+    "rebuild with nvcc on the PATH, or set GANGWAY_DEVICE=cpu for buffers in host memory"};
+inline constexpr Cause kDeviceMismatch{
+    "device-mismatch", Code::kInvalidUsage, "some ranks use a GPU and others the CPU",
+    "give every rank a GPU, or set GANGWAY_DEVICE=cpu on all of them"};
+inline constexpr Cause kForeignId{
+    "foreign-id", Code::kInvalidArgument, "the unique id was not made by gangway",
+    "run every rank on gangway, the one that calls ncclGetUniqueId too, and copy all 128 bytes"};
+inline constexpr Cause kVersionMismatch{"version-mismatch", Code::kInvalidUsage,
+                                        "the ranks speak different versions of gangway's protocol",
+                                        "use the same release of gangway in every container"};
+inline constexpr Cause kWrongKey{
+    "wrong-key", Code::kInvalidUsage, "the other side holds another job's key",
+    "give every rank the same unique id, or the same GANGWAY_SECRET, and each job its own port"};
+inline constexpr Cause kRootUnreachable{
+    "root-unreachable", Code::kSystem, "the rendezvous could not be reached",
+    "check that rank 0 (or whoever made the id) is running, that the id is unused, and that the "
+    "ranks share a network or a directory (GANGWAY_DIR) and the same GANGWAY_SECRET"};
+inline constexpr Cause kPeerUnreachable{
+    "peer-unreachable", Code::kSystem, "two ranks cannot open a connection to each other",
+    "mount one writable directory in both containers at /run/gangway, or allow TCP between them"};
+inline constexpr Cause kPortInUse{"port-in-use", Code::kSystem,
+                                  "another program holds the rendezvous port",
+                                  "choose a free port in NCCL_COMM_ID or MASTER_PORT"};
+inline constexpr Cause kRankMissing{
+    "rank-missing", Code::kRemote, "not every rank arrived in time",
+    "read the missing ranks' logs; if they are only slow, raise GANGWAY_INIT_TIMEOUT"};
+inline constexpr Cause kRankDuplicated{"rank-duplicated", Code::kInvalidUsage,
+                                       "two processes claim the same rank",
+                                       "give each process its own rank, and each job its own id"};
+inline constexpr Cause kRankCountMismatch{"rank-count-mismatch", Code::kInvalidUsage,
+                                          "the ranks disagree on how many they are",
+                                          "pass the same rank count (WORLD_SIZE) everywhere"};
+inline constexpr Cause kPeerLost{"peer-lost", Code::kRemote,
+                                 "a process that is still needed has gone",
+                                 "read that process's log for why it ended"};
+inline constexpr Cause kUnsupportedCall{"unsupported-call", Code::kInvalidUsage,
+                                        "this version of gangway does not provide the call",
+                                        "run this program on NCCL itself"};
+
+inline constexpr std::array kAll{&kNoGpu,
+                                 &kRouteExcluded,
+                                 &kDifferentMachines,
+                                 &kNoSharedSocket,
+                                 &kPidNumbersEqual,
+                                 &kPeerGpuHidden,
+                                 &kPeerAccessRefused,
+                                 &kGpuSharingFailed,
+                                 &kHostSharingFailed,
+                                 &kProbeCorrupted,
+                                 &kProbeTimedOut,
+                                 &kProbePoisonedContext,
+                                 &kNoRoute,
+                                 &kMemoryLimit,
+                                 &kDescriptorLimit,
+                                 &kDriverTooOld,
+                                 &kBuiltWithoutCuda,
+                                 &kDeviceMismatch,
+                                 &kForeignId,
+                                 &kVersionMismatch,
+                                 &kWrongKey,
+                                 &kRootUnreachable,
+                                 &kPeerUnreachable,
+                                 &kPortInUse,
+                                 &kRankMissing,
+                                 &kRankDuplicated,
+                                 &kRankCountMismatch,
+                                 &kPeerLost,
+                                 &kUnsupportedCall};
+
+constexpr const Cause* find(std::string_view id) {
+  for (const Cause* cause : kAll) {
+    if (cause->id == id) return cause;
+  }
+  return nullptr;
+}
+
+}  // namespace gangway::cause
