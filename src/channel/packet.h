@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/portable.h"
+
+// Small messages travel as packets: 4 bytes of data beside a 4-byte flag. An aligned 8-byte store
+// is indivisible on NVLink and PCIe, so a receiver that sees the flag has the data, with no fence.
+//
+// Flags repeat, and a short message leaves older packets behind it in the slot. The receiver
+// therefore scrubs each slot twice per cycle of flags. The cycle is short on purpose: every test of
+// some length goes round it.
+
+namespace gangway {
+
+inline constexpr std::uint32_t kPacketExpansion = 2;
+inline constexpr std::uint32_t kPacketFlagCycle = 1024;
+
+// Never 0, which marks a scrubbed packet.
+GW_PORTABLE std::uint32_t packet_flag(std::uint32_t sequence) {
+  return sequence % kPacketFlagCycle + 1;
+}
+
+GW_PORTABLE bool scrubs_slot_after(std::uint32_t sequence, std::uint32_t slots) {
+  return sequence % (kPacketFlagCycle / 2) < slots;
+}
+
+}  // namespace gangway

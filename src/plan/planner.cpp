@@ -1,0 +1,24 @@
+#include "plan/planner.h"
+
+#include "plan/mesh.h"
+#include "plan/ring.h"
+
+namespace gangway {
+
+Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Goal goal) {
+  Plan plan;
+  plan.own_port = static_cast<std::uint8_t>(neighbourhood.own_port());
+  plan.input_has_parts = collective.kind != Collective::Kind::kAllGather;
+  plan.output_has_parts = collective.kind != Collective::Kind::kReduceScatter;
+  if (neighbourhood.ranks() == 1) {
+    plan.begin_phase();
+    plan.add({.sources = port_bit(0), .destinations = port_bit(0)});
+  } else if (neighbourhood.form() == Neighbourhood::Form::kMesh) {
+    write_mesh_plan(plan, collective, neighbourhood, goal);
+  } else {
+    write_ring_plan(plan, collective, neighbourhood);
+  }
+  return plan;
+}
+
+}  // namespace gangway
