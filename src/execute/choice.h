@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "execute/executor.h"
+#include "topology/identity.h"
+
+namespace gangway {
+
+// How a communicator runs its calls. Every rank derives the same from the same identities.
+struct ExecutorChoice {
+  enum class Kind : std::uint8_t { kFused, kStream, kCpu };
+
+  Kind kind = Kind::kCpu;
+  std::uint32_t blocks = 0;  // The most that a kernel may have.
+
+  const char* name() const;
+
+  // The size of the inbox for each of `peers` peers.
+  std::size_t inbox_bytes(Medium medium, int peers) const;
+};
+
+Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks);
+
+}  // namespace gangway

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "channel/layout.h"
+#include "execute/work.h"
+
+// What the host and the fused kernels agree on.
+
+namespace gangway {
+
+#ifndef GW_LPB
+#define GW_LPB 2
+#define GW_LT 256
+#endif
+inline constexpr int kMaxFusedBlocks = 32;
+// While one lane of a block waits for a signal or a fence, the other keeps the SM moving data.
+inline constexpr std::uint32_t kLanesPerBlock = GW_LPB;
+inline constexpr std::uint32_t kLaneThreads = GW_LT;
+inline constexpr std::uint32_t kFusedBlockThreads = kLanesPerBlock * kLaneThreads;
+static_assert(std::size_t{kMaxFusedBlocks} * kLanesPerBlock <= kMaxLanes);
+
+// A lane has two ends at each port: first those that receive, then those that send.
+inline constexpr std::uint32_t kLaneEnds = 2 * kMaxPorts;
+
+// Kept in GPU memory and not in the arguments, so that a captured launch can be replayed.
+struct FusedState {
+  std::uint32_t sequence[2][kMaxLanes][kLaneEnds];  // By protocol.
+  // Set once a lane has given up. Later kernels would compute on its unfinished output.
+  std::uint32_t abandoned;
+};
+
+struct FusedLaunch {
+  FusedState* state;
+  const std::uint32_t* abort_flag;  // In host memory.
+  Layout layout;
+  Work work;
+  Ports ports;
+};
+
+}  // namespace gangway

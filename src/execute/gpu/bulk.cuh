@@ -1,0 +1,89 @@
+#pragma once
+
+#include "execute/gpu/carry.cuh"
+
+// Moves through bulk slots, which hold plain data and are always aligned.
+
+namespace gangway::gpu {
+
+// The threads that share a move.
+struct Team {
+  std::uint32_t thread;
+  std::uint32_t threads;
+};
+
+// Several whole packs of aligned buffers, a stride apart so that a warp's accesses coalesce.
+template <int kCount>
+struct AlignedAccess {
+  static constexpr int kPacks = kCount;
+
+  const Move& move;
+  const Slots& slots;
+  std::uint32_t offset;
+  std::uint32_t stride;
+  std::uint32_t end;
+
+  __device__ __forceinline__ bool load(int port, Pack (&packs)[kPacks]) const {
+    const std::byte* source = move.source(slots, port) + offset;
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPacks; ++i) {
+      packs[i] = offset + i * stride < end ? load_pack(source + std::size_t{i} * stride) : Pack{};
+    }
+    return true;
+  }
+
+  __device__ __forceinline__ void store(int port, const Pack (&packs)[kPacks]) const {
+    std::byte* destination = move.destination(slots, port) + offset;
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPacks; ++i) {
+      if (offset + i * stride < end) store_pack(destination + std::size_t{i} * stride, packs[i]);
+    }
+  }
+};
+
+// One pack of any buffer. Chunks are padded in their slots, so that side is always a whole pack.
+struct RaggedAccess {
+  static constexpr int kPacks = 1;
+
+  const Move& move;
+  const Slots& slots;
+  std::uint32_t offset;
+
+  __device__ __forceinline__ bool load(int port, Pack (&packs)[1]) const {
+    packs[0] = port == move.own_port ? load_input(move, offset)
+                                     : load_pack(move.source(slots, port) + offset);
+    return true;
+  }
+
+  __device__ __forceinline__ void store(int port, const Pack (&packs)[1]) const {
+    if (port == move.own_port) return store_output(move, offset, packs[0]);
+    store_pack(move.destination(slots, port) + offset, packs[0]);
+  }
+};
+
+// As many as the registers hold: bandwidth comes from the bytes that an SM keeps in flight.
+template <class T>
+inline constexpr int kPacksInFlight = std::is_same_v<T, Copy> ? 8
+                                      : sizeof(T) == 1        ? 1
+                                                              : 4;
+
+__device__ __forceinline__ void move_in_bulk(const Move& move, const Slots& slots,
+                                             const Reduction& reduction, Team team) {
+  const bool aligned = is_aligned(move.input, kPackBytes) && is_aligned(move.output, kPackBytes);
+  const std::uint32_t end = aligned ? move.bytes / kPackBytes * kPackBytes : 0;
+  const std::uint32_t first = team.thread * kPackBytes;
+  const std::uint32_t stride = team.threads * kPackBytes;
+  with_carried_type(move, reduction, [&]<class T>(T /*tag*/) {
+    using Access = AlignedAccess<kPacksInFlight<T>>;
+#pragma unroll 1
+    for (std::uint32_t offset = first; offset < end; offset += Access::kPacks * stride) {
+      carry<T>(Access{move, slots, offset, stride, end}, move, reduction);
+    }
+#pragma unroll 1
+    for (std::uint32_t offset = end + first; offset < move.bytes; offset += stride) {
+      carry<T>(RaggedAccess{move, slots, offset}, move, reduction);
+    }
+  });
+}
+
+}  // namespace gangway::gpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "execute/executor.h"
+#include "execute/gpu/gpu.h"
+#include "execute/gpu/launch_order.h"
+
+namespace gangway {
+
+// What the executors that enqueue on a stream have in common.
+class GpuExecutor : public Executor {
+ public:
+  struct Resources {
+    LaunchOrder order;
+    cuda::PinnedMemory abort_flag;  // On the host, so that raising it needs no CUDA call.
+    cuda::DeviceMemory state;       // Zeroed.
+
+    static Result<Resources> create(const Gpu& gpu, std::size_t state_bytes);
+  };
+
+  Status run(const Call& call) final;
+  Result<bool> finishes_by(Deadline deadline) final;
+  void abort() override;
+
+ protected:
+  GpuExecutor(const Gpu& gpu, Resources resources) : gpu_(gpu), resources_(std::move(resources)) {}
+
+  virtual Status enqueue(const Call& call) = 0;
+
+  const Gpu& gpu() const { return gpu_; }
+  cuda::Address state() const { return resources_.state.get(); }
+  std::uint32_t* abort_flag() const {
+    return reinterpret_cast<std::uint32_t*>(resources_.abort_flag.get());
+  }
+
+ private:
+  const Gpu& gpu_;
+  Resources resources_;
+};
+
+}  // namespace gangway

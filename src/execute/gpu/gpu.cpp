@@ -1,0 +1,67 @@
+#include "execute/gpu/gpu.h"
+
+#include <map>
+#include <mutex>
+
+#include "cause/catalogue.h"
+#include "execute/gpu/kernel_image.h"
+
+namespace gangway {
+namespace {
+
+// In the order of Kernel.
+constexpr std::array kKernelNames{"gangway_fused_bulk", "gangway_fused_packets",
+                                  "gangway_stream_phase", "gangway_copy"};
+
+Result<cuda::Module> load_module() {
+  if (kernel_image() == nullptr) return fail(cause::kBuiltWithoutCuda, "there is a GPU here");
+  cuda::ModuleHandle module = nullptr;
+  const Status loaded = GW_CUDA(cuModuleLoadData, &module, kernel_image());
+  if (loaded) return cuda::Module(module);
+
+  int version = 0;
+  cuda::driver().cuDriverGetVersion(&version);
+  if (version / 1000 >= GANGWAY_CUDA_MAJOR) return fail(loaded.error());
+  return fail(cause::kDriverTooOld, "it supports CUDA {}.{} and the kernels need {}; {}",
+              version / 1000, version % 1000 / 10, GANGWAY_CUDA_MAJOR, loaded.error().detail);
+}
+
+}  // namespace
+
+struct Gpu::Kernels {
+  cuda::Module module;
+  std::array<cuda::FunctionHandle, kKernelNames.size()> functions{};
+};
+
+Result<std::shared_ptr<const Gpu::Kernels>> Gpu::kernels_for(const cuda::Context& context) {
+  static std::mutex mutex;
+  static std::map<cuda::ContextHandle, std::weak_ptr<const Kernels>> loaded;
+  const std::lock_guard lock(mutex);
+  if (auto kernels = loaded[context.handle].lock()) return kernels;
+
+  auto kernels = std::make_shared<Kernels>();
+  GW_ASSIGN(kernels->module, load_module());
+  for (std::size_t i = 0; i < kKernelNames.size(); ++i) {
+    // Asking for a function also loads it, where the driver would otherwise be lazy.
+    GW_TRY(GW_CUDA(cuModuleGetFunction, &kernels->functions[i], kernels->module.get(),
+                   kKernelNames[i]));
+  }
+  loaded[context.handle] = kernels;
+  return kernels;
+}
+
+Result<Gpu> Gpu::open(const cuda::Context& context) {
+  Gpu gpu;
+  gpu.context_ = context;
+  GW_ASSIGN(gpu.kernels_, kernels_for(context));
+  GW_ASSIGN(gpu.stream_, cuda::create_stream());
+  return gpu;
+}
+
+Status Gpu::launch_erased(Kernel kernel, std::uint32_t blocks, std::uint32_t threads,
+                          void* argument, cuda::StreamHandle stream) const {
+  return GW_CUDA(cuLaunchKernel, kernels_->functions[static_cast<std::size_t>(kernel)], blocks, 1,
+                 1, threads, 1, 1, 0, stream, &argument, nullptr);
+}
+
+}  // namespace gangway

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The GPU's memory instructions. Whatever a peer writes is read at system scope, never from L1.
+
+namespace gangway::gpu {
+
+// The unit of all data movement.
+struct alignas(16) Pack {
+  std::uint32_t words[4];
+};
+inline constexpr std::uint32_t kPackBytes = sizeof(Pack);
+
+__device__ __forceinline__ bool is_aligned(const void* address, std::uintptr_t alignment) {
+  return reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
+}
+
+__device__ __forceinline__ Pack load_pack(const std::byte* address) {
+  Pack pack;
+  asm volatile("ld.relaxed.sys.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]), "=r"(pack.words[3])
+               : "l"(address)
+               : "memory");
+  return pack;
+}
+
+__device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(pack.words[0]),
+               "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3])
+               : "memory");
+}
+
+// For the program's own buffers: any alignment, and only the first `bytes` (up to 16) are touched.
+// Not inlined, as they are rare and would otherwise be repeated for every type.
+inline __device__ __noinline__ Pack load_ragged(const std::byte* address, std::uint32_t bytes) {
+  Pack pack{};
+  if (bytes % 4 == 0 && is_aligned(address, 4)) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < 4; ++i) {
+      if (4 * i < bytes) pack.words[i] = reinterpret_cast<const std::uint32_t*>(address)[i];
+    }
+  } else {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPackBytes; ++i) {
+      if (i < bytes) pack.words[i / 4] |= static_cast<std::uint32_t>(address[i]) << (i % 4 * 8);
+    }
+  }
+  return pack;
+}
+
+inline __device__ __noinline__ void store_ragged(std::byte* address, std::uint32_t bytes,
+                                                 Pack pack) {
+  if (bytes % 4 == 0 && is_aligned(address, 4)) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < 4; ++i) {
+      if (4 * i < bytes) reinterpret_cast<std::uint32_t*>(address)[i] = pack.words[i];
+    }
+  } else {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPackBytes; ++i) {
+      if (i < bytes) address[i] = static_cast<std::byte>(pack.words[i / 4] >> (i % 4 * 8));
+    }
+  }
+}
+
+// Two packets. Each half is indivisible; the pair is not.
+struct PacketPair {
+  std::uint64_t first;
+  std::uint64_t second;
+};
+
+__device__ __forceinline__ PacketPair load_packets(const std::byte* address) {
+  PacketPair pair;
+  asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
+               : "=l"(pair.first), "=l"(pair.second)
+               : "l"(address)
+               : "memory");
+  return pair;
+}
+
+__device__ __forceinline__ void store_packets(std::byte* address, PacketPair pair) {
+  asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(pair.first),
+               "l"(pair.second)
+               : "memory");
+}
+
+__device__ __forceinline__ std::uint32_t load_acquire(const std::uint32_t* address) {
+  std::uint32_t value;
+  asm volatile("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+__device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t* address) {
+  std::uint32_t value;
+  asm volatile("ld.relaxed.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+__device__ __forceinline__ void store_relaxed(std::uint32_t* address, std::uint32_t value) {
+  asm volatile("st.relaxed.sys.global.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+}
+
+__device__ __forceinline__ void fence_system() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+
+// A barrier for `threads` threads of a block. True if all of them passed true.
+__device__ __forceinline__ bool barrier_all(std::uint32_t barrier, std::uint32_t threads,
+                                            bool vote) {
+  std::uint32_t all;
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.and.pred p, %1, %2, p;"
+      "  selp.u32 %0, 1, 0, p; }"
+      : "=r"(all)
+      : "r"(barrier), "r"(threads), "r"(static_cast<std::uint32_t>(vote))
+      : "memory");
+  return all != 0;
+}
+
+}  // namespace gangway::gpu

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+
+#include "execute/work.h"
+
+// Walks one lane through a plan. Every executor supplies a Machine with:
+//
+//   bool acquire(Traffic)   wait until those slots are filled, or free
+//   void move(const Move&)
+//   bool release(Traffic)   tell the peers that they are now free, or filled
+//
+// and returns false to stop.
+
+namespace gangway {
+namespace interpreter {
+
+// Unsigned wrap-around makes the rounds before a step's lag inactive too.
+GW_PORTABLE bool is_active(const Work& work, const Step& step, std::uint64_t round) {
+  return round - step.lag < work.cut.chunks_per_lane;
+}
+
+GW_PORTABLE Traffic traffic_of(const Work& work, const Phase& phase, std::uint64_t round) {
+  Traffic traffic;
+  for (int index = phase.first_step; index < phase.first_step + phase.steps; ++index) {
+    const Step& step = work.plan.steps[index];
+    if (!is_active(work, step, round)) continue;
+    traffic.receives |= step.sources;
+    traffic.sends |= step.destinations;
+  }
+  const PortSet self = port_bit(work.plan.own_port);
+  return {without(traffic.receives, self), without(traffic.sends, self)};
+}
+
+// Has no bytes if there is nothing to do.
+GW_PORTABLE Move move_of(const Work& work, const Step& step, std::uint32_t repeat,
+                         std::uint64_t chunk) {
+  const Plan& plan = work.plan;
+  const Cut& cut = work.cut;
+  const std::uint32_t part = step.part + (step.part < repeat ? plan.parts : 0U) - repeat;
+  const std::uint64_t in_part = chunk * cut.chunk_bytes;
+  const std::uint64_t in_message = part * cut.part_bytes + in_part;
+
+  Move move{};
+  if (in_part >= cut.part_bytes || in_message >= cut.total_bytes) return move;
+  move.sources = step.sources;
+  move.destinations = step.destinations;
+  // A buffer that this rank has no use for may be null.
+  if (contains(step.sources, plan.own_port)) {
+    move.input = work.input + (plan.input_has_parts ? in_message : in_part);
+  }
+  if (contains(step.destinations, plan.own_port)) {
+    move.output = work.output + (plan.output_has_parts ? in_message : in_part);
+    if (move.input == move.output && !move.reduces()) {
+      move.destinations = without(move.destinations, port_bit(plan.own_port));
+    }
+  }
+  if (move.destinations == 0) return move;
+  const std::uint64_t left = std::min(cut.part_bytes - in_part, cut.total_bytes - in_message);
+  move.bytes = static_cast<std::uint32_t>(std::min<std::uint64_t>(left, cut.chunk_bytes));
+  move.from_offset = step.from_section * cut.chunk_bytes;
+  move.to_offset = step.to_section * cut.chunk_bytes;
+  move.own_port = plan.own_port;
+  move.receives_partial = step.receives_partial;
+  move.completes = step.completes;
+  return move;
+}
+
+template <class Machine>
+GW_PORTABLE bool run_phase(const Work& work, const Phase& phase, std::uint32_t lane,
+                           std::uint64_t round, Machine& machine) {
+  const Traffic traffic = traffic_of(work, phase, round);
+  // Only a plan for a single rank has work without traffic.
+  if (traffic.receives == 0 && traffic.sends == 0 && work.reduction.ranks > 1) return true;
+  for (std::uint32_t repeat = 0; repeat < phase.repeats; ++repeat) {
+    if (!machine.acquire(traffic)) return false;
+    for (int index = phase.first_step; index < phase.first_step + phase.steps; ++index) {
+      const Step& step = work.plan.steps[index];
+      if (!is_active(work, step, round)) continue;
+      const Move move = move_of(work, step, repeat, (round - step.lag) * work.cut.lanes + lane);
+      if (move.bytes > 0) machine.move(move);
+    }
+    if (!machine.release(traffic)) return false;
+  }
+  return true;
+}
+
+}  // namespace interpreter
+
+template <class Machine>
+GW_PORTABLE bool interpret(const Work& work, std::uint32_t lane, Machine& machine) {
+  const std::uint64_t rounds = work.cut.chunks_per_lane + work.plan.max_lag;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    for (int phase = 0; phase < work.plan.phase_count; ++phase) {
+      if (!interpreter::run_phase(work, work.plan.phases[phase], lane, round, machine)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace gangway

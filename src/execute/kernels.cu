@@ -1,0 +1,30 @@
+// Every kernel's entry point. They become one fat binary, which execute/gpu/gpu.cpp loads.
+
+#include "execute/fused/lane.cuh"
+#include "execute/gpu/gpu_copy.h"
+#include "execute/stream/phase.cuh"
+
+using gangway::Protocol;
+
+extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_fused_bulk(
+    const __grid_constant__ gangway::FusedLaunch launch) {
+  gangway::gpu::run_fused<Protocol::kBulk>(launch);
+}
+
+extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_fused_packets(
+    const __grid_constant__ gangway::FusedLaunch launch) {
+  gangway::gpu::run_fused<Protocol::kPackets>(launch);
+}
+
+extern "C" __global__ __launch_bounds__(gangway::kStreamBlockThreads, 1) void gangway_stream_phase(
+    const __grid_constant__ gangway::StreamLaunch launch) {
+  gangway::gpu::run_stream_phase(launch);
+}
+
+extern "C" __global__ void gangway_copy(const gangway::GpuCopy copy) {
+  using gangway::gpu::kPackBytes;
+  for (std::uint32_t offset = threadIdx.x * kPackBytes; offset < copy.bytes;
+       offset += blockDim.x * kPackBytes) {
+    gangway::gpu::store_pack(copy.to + offset, gangway::gpu::load_pack(copy.from + offset));
+  }
+}

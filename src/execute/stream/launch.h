@@ -1,0 +1,29 @@
+#pragma once
+
+#include "execute/work.h"
+
+// What the host and the stream executor's kernel agree on.
+
+namespace gangway {
+
+inline constexpr std::uint32_t kStreamBlockThreads = 512;
+
+// Passes a slot to the other end of its channel.
+struct Handover {
+  std::uint32_t* lower;  // The flag that the stream waited on.
+  std::uint32_t* raise;  // The one that the peer waits on.
+};
+
+// One phase, whose waits the stream has already passed.
+struct StreamLaunch {
+  std::uint32_t* finished_blocks;
+  const std::uint32_t* abort_flag;  // In host memory.
+  Reduction reduction;
+  std::uint32_t move_count;
+  std::uint32_t handover_count;
+  Slots slots;
+  std::array<Move, Plan::kMaxSteps> moves;
+  std::array<Handover, std::size_t{2} * kMaxPorts> handovers;
+};
+
+}  // namespace gangway

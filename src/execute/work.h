@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "execute/arithmetic.h"
+#include "plan/cut.h"
+#include "plan/plan.h"
+
+namespace gangway {
+
+using PortAddresses = std::array<std::byte*, kMaxPorts>;
+
+// A rank's ends of its channels. An outbox is the peer's inbox, mapped here.
+struct Ports {
+  PortAddresses inbox{};
+  PortAddresses outbox{};
+};
+
+// One call, ready to run. Plain data: it travels as a kernel's argument.
+struct Work {
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  Cut cut;
+  Reduction reduction;
+  Plan plan;
+};
+
+// The channels on which one phase takes a slot.
+struct Traffic {
+  PortSet receives = 0;
+  PortSet sends = 0;
+};
+
+// Where those slots are.
+struct Slots {
+  PortAddresses from;
+  PortAddresses to;
+};
+
+// One step applied to one chunk.
+struct Move {
+  const std::byte* input;
+  std::byte* output;
+  std::uint32_t bytes;
+  std::uint32_t from_offset;  // Into the payload of a slot.
+  std::uint32_t to_offset;
+  PortSet sources;
+  PortSet destinations;
+  std::uint8_t own_port;
+  bool receives_partial;
+  bool completes;
+
+  GW_PORTABLE bool reduces() const { return (sources & (sources - 1)) != 0; }
+
+  GW_PORTABLE const std::byte* source(const Slots& slots, int port) const {
+    return port == own_port ? input : slots.from[port] + from_offset;
+  }
+  GW_PORTABLE std::byte* destination(const Slots& slots, int port) const {
+    return port == own_port ? output : slots.to[port] + to_offset;
+  }
+  GW_PORTABLE float scale_of(int port, const Reduction& reduction) const {
+    return receives_partial && port != own_port ? 1.0F : reduction.input_scale;
+  }
+  GW_PORTABLE bool divides(const Reduction& reduction) const {
+    return completes && reduction.op == Operator::kAverage;
+  }
+};
+
+// Removes the lowest port from a set that is not empty, and returns it.
+GW_PORTABLE int take_port(unsigned& ports) {
+#ifdef __CUDA_ARCH__
+  const int port = __ffs(static_cast<int>(ports)) - 1;
+#else
+  const int port = __builtin_ctz(ports);
+#endif
+  ports &= ports - 1;
+  return port;
+}
+
+}  // namespace gangway
