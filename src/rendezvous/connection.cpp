@@ -1,0 +1,118 @@
+#include "rendezvous/connection.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/bytes.h"
+#include "cause/catalogue.h"
+
+namespace gangway {
+namespace {
+
+constexpr std::size_t kLargestMessage = 64 * kMiB;
+
+// A msghdr with one buffer and room for one descriptor.
+class Envelope {
+ public:
+  Envelope(char* data, std::size_t size) : buffer_{data, size} {
+    header_.msg_iov = &buffer_;
+    header_.msg_iovlen = 1;
+  }
+  Envelope(const Envelope&) = delete;
+  Envelope& operator=(const Envelope&) = delete;
+
+  msghdr* header() { return &header_; }
+
+  void make_room() {
+    header_.msg_control = control_.data();
+    header_.msg_controllen = CMSG_LEN(sizeof(int));
+  }
+
+  void attach(int number) {
+    make_room();
+    const cmsghdr rights{CMSG_LEN(sizeof number), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(control_.data(), &rights, sizeof rights);
+    std::memcpy(control_.data() + CMSG_LEN(0), &number, sizeof number);
+  }
+
+  Descriptor detach() {
+    const cmsghdr* rights = CMSG_FIRSTHDR(&header_);
+    if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
+    int number = -1;
+    std::memcpy(&number, control_.data() + CMSG_LEN(0), sizeof number);
+    return Descriptor(number);
+  }
+
+ private:
+  msghdr header_{};
+  iovec buffer_;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
+};
+
+}  // namespace
+
+bool Connection::carries_descriptors() const {
+  int family = 0;
+  socklen_t size = sizeof family;
+  return ::getsockopt(socket_.get(), SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 &&
+         family == AF_UNIX;
+}
+
+Status Connection::retry_when(short event, Deadline deadline) const {
+  if (errno == EPIPE || errno == ECONNRESET) {
+    return fail(cause::kPeerLost, "{} closed its connection", other_end_);
+  }
+  if (errno != EAGAIN && errno != EINTR) return fail_errno(text("talking to {}", other_end_));
+  if (poll_until({socket_.get(), event, 0}, deadline)) return {};
+  return fail(Code::kRemote, "{} did not answer in time", other_end_);
+}
+
+Status Connection::send_frame(const std::string& body, Deadline deadline,
+                              const Descriptor* attached) const {
+  std::string frame = wire::encode(body);
+  for (std::size_t sent = 0; sent < frame.size();) {
+    Envelope envelope(frame.data() + sent, frame.size() - sent);
+    if (sent == 0 && attached != nullptr && *attached) envelope.attach(attached->get());
+    const ssize_t count = ::sendmsg(socket_.get(), envelope.header(), MSG_NOSIGNAL);
+    if (count < 0) GW_TRY(retry_when(POLLOUT, deadline));
+    if (count > 0) sent += static_cast<std::size_t>(count);
+  }
+  return {};
+}
+
+Result<std::string> Connection::receive_frame(Deadline deadline, Descriptor* attached) const {
+  GW_ASSIGN(const std::string prefix, receive_bytes(sizeof(std::uint32_t), deadline, attached));
+  GW_ASSIGN(const auto size, wire::decode<std::uint32_t>(prefix));
+  if (size > kLargestMessage) {
+    return fail(Code::kRemote, "{} sent a message of {} bytes", other_end_, size);
+  }
+  return receive_bytes(size, deadline, nullptr);
+}
+
+Result<std::string> Connection::receive_bytes(std::size_t size, Deadline deadline,
+                                              Descriptor* attached) const {
+  std::string bytes;
+  std::array<char, 4 * kKiB> block{};
+  while (bytes.size() < size) {
+    Envelope envelope(block.data(), std::min(block.size(), size - bytes.size()));
+    if (attached != nullptr) envelope.make_room();
+    const ssize_t count = ::recvmsg(socket_.get(), envelope.header(), MSG_CMSG_CLOEXEC);
+    if (count <= 0) {
+      if (count == 0) errno = EPIPE;
+      GW_TRY(retry_when(POLLIN, deadline));
+      continue;
+    }
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+    if (attached == nullptr) continue;
+    if (Descriptor received = envelope.detach()) *attached = std::move(received);
+    // With a full descriptor table the message arrives, and its descriptor is dropped.
+    if ((envelope.header()->msg_flags & MSG_CTRUNC) != 0) {
+      return fail(cause::kDescriptorLimit, "a descriptor from {} was dropped", other_end_);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace gangway

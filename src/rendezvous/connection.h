@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "base/wire.h"
+
+namespace gangway {
+
+// Whole messages over an authenticated socket. A closed connection gives the cause `peer-lost`.
+class Connection {
+ public:
+  Connection() = default;
+  // `other_end` names it in errors, such as "rank 3".
+  Connection(Descriptor socket, std::string other_end)
+      : socket_(std::move(socket)), other_end_(std::move(other_end)) {}
+
+  bool carries_descriptors() const;
+  pollfd watch() const { return {socket_.get(), POLLIN, 0}; }
+
+  template <class T>
+  Status send(const T& message, Deadline deadline, const Descriptor* attached = nullptr) const {
+    return send_frame(wire::encode(message), deadline, attached);
+  }
+
+  template <class T>
+  Result<T> receive(Deadline deadline, Descriptor* attached = nullptr) const {
+    GW_ASSIGN(const std::string frame, receive_frame(deadline, attached));
+    return wire::decode<T>(frame);
+  }
+
+ private:
+  Status send_frame(const std::string& body, Deadline deadline, const Descriptor* attached) const;
+  Result<std::string> receive_frame(Deadline deadline, Descriptor* attached) const;
+  Result<std::string> receive_bytes(std::size_t size, Deadline deadline,
+                                    Descriptor* attached) const;
+  // After a failed call: waits if it may be repeated, and otherwise says why not.
+  Status retry_when(short event, Deadline deadline) const;
+
+  Descriptor socket_;
+  std::string other_end_;
+};
+
+}  // namespace gangway

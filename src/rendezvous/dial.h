@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "rendezvous/connection.h"
+#include "rendezvous/endpoint.h"
+#include "rendezvous/protocol.h"
+
+namespace gangway {
+
+struct DialRequest {
+  const Endpoint& endpoint;
+  Key key;
+  int own_rank;
+  std::string other_end;
+  Deadline deadline;
+  bool may_start_late = false;  // If not, "nobody listens" is final.
+};
+
+struct Dialled {
+  Connection connection;
+  std::string passed_over;  // What happened at each address that did not work.
+};
+
+// Tries the Unix sockets, then all TCP addresses at once, and keeps the first that proves the key.
+// A failure lists every address with its fate.
+Result<Dialled> dial(const DialRequest& request);
+
+}  // namespace gangway

@@ -1,0 +1,119 @@
+#include "rendezvous/endpoint.h"
+
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "base/settings.h"
+
+namespace gangway {
+namespace {
+
+std::string file_name(const SocketName& name) { return text("gangway-{}.sock", hex(name)); }
+
+SocketAddress unix_address(std::string_view path, std::string label) {
+  sockaddr_un raw{};
+  raw.sun_family = AF_UNIX;
+  path.copy(raw.sun_path, sizeof raw.sun_path - 1);
+  SocketAddress address;
+  std::memcpy(&address.storage, &raw, sizeof raw);
+  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  address.label = std::move(label);
+  return address;
+}
+
+std::string numeric_host(const sockaddr* address) {
+  const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  std::array<char, NI_MAXHOST> host{};
+  ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+}  // namespace
+
+std::vector<std::string> meeting_directories() {
+  std::vector<std::string> directories{"/run/gangway", "/dev/shm", "/tmp"};
+  if (std::string chosen = setting::kDirectory.value(); !chosen.empty()) {
+    directories.insert(directories.begin(), std::move(chosen));
+  }
+  return directories;
+}
+
+SocketAddress abstract_address(const SocketName& name) {
+  return unix_address('\0' + file_name(name), "abstract socket");
+}
+
+Result<SocketAddress> file_address(const std::string& directory, const SocketName& name) {
+  GW_ASSIGN(
+      auto opened,
+      Descriptor::adopt(::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), directory));
+  std::string path = text("{}/{}", directory, file_name(name));
+  if (path.size() >= sizeof(sockaddr_un::sun_path)) {
+    path = text("/proc/self/fd/{}/{}", opened.get(), file_name(name));
+  }
+  SocketAddress address = unix_address(path, directory);
+  address.directory = std::move(opened);
+  address.file = file_name(name);
+  return address;
+}
+
+Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  const int result = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first);
+  if (result == EAI_SYSTEM) return fail_errno(host);
+  if (result != 0) return fail(Code::kSystem, "{}: {}", host, ::gai_strerror(result));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
+    SocketAddress& address = addresses.emplace_back();
+    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
+    address.size = found->ai_addrlen;
+    address.label = text("{} port {}", numeric_host(found->ai_addr), port);
+  }
+  return addresses;
+}
+
+std::vector<std::string> own_hosts() {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) return {};
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+
+  std::vector<std::string> hosts;
+  const auto collect = [&](int family, bool loopback) {
+    for (const ifaddrs* found = first; found != nullptr; found = found->ifa_next) {
+      if (found->ifa_addr == nullptr || found->ifa_addr->sa_family != family) continue;
+      if ((found->ifa_flags & IFF_UP) == 0) continue;
+      if (((found->ifa_flags & IFF_LOOPBACK) != 0) != loopback) continue;
+      std::string host = numeric_host(found->ifa_addr);
+      // A link-local address names an interface of ours, which means nothing to a peer.
+      if (host.find('%') == std::string::npos) hosts.push_back(std::move(host));
+    }
+  };
+  collect(AF_INET, false);
+  collect(AF_INET6, false);
+  collect(AF_INET, true);
+  return hosts;
+}
+
+Result<Descriptor> open_socket(int family) {
+  GW_ASSIGN(
+      auto socket,
+      Descriptor::adopt(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const int on = 1;
+  // Accepted sockets inherit it.
+  if (family != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return socket;
+}
+
+}  // namespace gangway

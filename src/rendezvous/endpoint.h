@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/descriptor.h"
+
+namespace gangway {
+
+using SocketName = std::array<std::uint8_t, 8>;
+
+// All the ways to reach a listener. Its Unix sockets are found by name, in the caller's own
+// directories, since one volume may be mounted at a different path in each container.
+struct Endpoint {
+  SocketName name{};
+  std::uint16_t port = 0;  // 0 without TCP.
+  std::vector<std::string> hosts;
+
+  static auto fields(auto& self) { return std::tie(self.name, self.port, self.hosts); }
+};
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t size = 0;
+  std::string label;     // For people.
+  Descriptor directory;  // Of a socket file, which is addressed through it if the path is long.
+  std::string file;
+
+  int family() const { return storage.ss_family; }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+// Where Unix sockets are made and looked for, the preferred first.
+std::vector<std::string> meeting_directories();
+
+SocketAddress abstract_address(const SocketName& name);
+Result<SocketAddress> file_address(const std::string& directory, const SocketName& name);
+Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port);
+
+// This network namespace's addresses: IPv4, then IPv6, then loopback.
+std::vector<std::string> own_hosts();
+
+// Non-blocking.
+Result<Descriptor> open_socket(int family);
+
+}  // namespace gangway

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+
+#include "rendezvous/endpoint.h"
+#include "rendezvous/protocol.h"
+
+namespace gangway {
+
+// Mutual proof of the job's key, without blocking, so that many can run at once:
+//
+//   both:     magic, protocol version, a fresh challenge
+//   caller:   HMAC(key, "caller", both challenges)
+//   listener: the same with "listener" if that was right, and zeros if not
+//   caller:   its rank
+//
+// A stranger gets nothing derived from the key and can make us hold only a few dozen bytes. A
+// caller may try many addresses at once: a listener counts only the connection on which the rank
+// follows.
+class Handshake {
+ public:
+  enum class Role { kCaller, kListener };
+
+  // A caller's socket may still be connecting.
+  Handshake(Role role, Descriptor socket, const Key& key);
+
+  pollfd watch() const;
+  Deadline deadline() const { return deadline_; }
+
+  // Goes as far as it can. True when the other side is proven and, for a listener, has a rank.
+  Result<bool> advance();
+
+  bool proven() const { return stage_ >= Stage::kAwaitingRank; }
+  int caller_rank() const { return caller_rank_; }
+  Status announce(int rank);
+  Descriptor take_socket() { return std::move(socket_); }
+
+ private:
+  enum class Stage { kStarting, kAwaitingHello, kAwaitingProof, kAwaitingRank, kDone };
+
+  Status write(std::string_view bytes);
+  // True once `received_` holds `size` bytes.
+  Result<bool> read(std::size_t size);
+  std::string proof_by(Role prover) const;
+  Result<bool> take_hello();
+  Result<bool> take_proof();
+  Result<bool> take_rank();
+
+  Role role_;
+  Descriptor socket_;
+  Key key_;
+  Deadline deadline_ = after(kHandshakeTime);
+  Stage stage_ = Stage::kStarting;
+  std::string own_hello_;
+  std::string other_hello_;
+  std::string received_;
+  int caller_rank_ = -1;
+};
+
+// The key for calls to one rank, so that a call cannot be diverted to another member of the job.
+Key key_for_listener(const Key& job_key, const SocketName& name);
+
+}  // namespace gangway

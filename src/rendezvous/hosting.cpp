@@ -1,0 +1,120 @@
+#include "rendezvous/hosting.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/settings.h"
+#include "base/thread.h"
+#include "rendezvous/root.h"
+
+namespace gangway {
+namespace {
+
+// How long a failed init keeps its root, for ranks that start a little later.
+constexpr auto kLingering = std::chrono::seconds(2);
+
+struct HostedRoot {
+  Bell stop;
+  Bell finished;
+  std::unique_ptr<Root> root{};
+  std::jthread thread{};
+
+  ~HostedRoot() { stop.ring(); }
+};
+
+// Destroyed at exit, which removes the sockets of ids that were never used.
+class Hosting {
+ public:
+  Hosting() = default;
+  Hosting(const Hosting&) = delete;
+  Hosting& operator=(const Hosting&) = delete;
+  ~Hosting() { forget_inherited(); }
+
+  Status start(Listeners listeners, const Key& key) {
+    const SocketName name = listeners.endpoint().name;
+    GW_ASSIGN(auto stop, Bell::create());
+    GW_ASSIGN(auto finished, Bell::create());
+    GW_ASSIGN(auto acceptor, Acceptor::start(std::move(listeners), key));
+    std::unique_ptr<HostedRoot> hosted(new HostedRoot{std::move(stop), std::move(finished)});
+    hosted->root = std::make_unique<Root>(std::move(acceptor), hosted->stop);
+    GW_ASSIGN(hosted->thread, start_thread("gangway-root", [&self = *hosted] {
+                std::exchange(self.root, nullptr)->serve();
+                self.finished.ring();
+              }));
+
+    const std::lock_guard lock(mutex_);
+    forget_inherited();
+    std::erase_if(roots_, [](const auto& entry) {
+      return poll_until(entry.second->finished.watch(), Clock::now());
+    });
+    roots_[name] = std::move(hosted);
+    return {};
+  }
+
+  std::unique_ptr<HostedRoot> take(const SocketName& name) {
+    const std::lock_guard lock(mutex_);
+    forget_inherited();
+    auto entry = roots_.extract(name);
+    return entry ? std::move(entry.mapped()) : nullptr;
+  }
+
+ private:
+  // A forked child has the parent's entries but not its threads, and must not remove its sockets.
+  void forget_inherited() {
+    if (std::exchange(owner_, ::getpid()) == ::getpid()) return;
+    for (auto& [name, hosted] : roots_) std::ignore = hosted.release();
+    roots_.clear();
+  }
+
+  std::mutex mutex_;
+  pid_t owner_ = ::getpid();
+  std::map<SocketName, std::unique_ptr<HostedRoot>> roots_;
+};
+
+Hosting& hosting() {
+  static Hosting instance;
+  return instance;
+}
+
+// A job that names a loopback address does not mean to be reached from outside.
+std::string loopback_host(const Endpoint& root) {
+  const std::string host = root.hosts.empty() ? "" : root.hosts.front();
+  if (host == "localhost") return "127.0.0.1";
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "::1" || (numeric && host.starts_with("127.")) ? host : "";
+}
+
+}  // namespace
+
+Result<UniqueId> make_unique_id() {
+  if (const std::string address = setting::kCommId.value(); !address.empty()) {
+    return UniqueId::from_address(address, setting::kSecret.value());
+  }
+  GW_ASSIGN(auto listeners, Listeners::open(random_bytes<sizeof(SocketName)>()));
+  const UniqueId id{random_bytes<sizeof(Key)>(), listeners.endpoint()};
+  GW_TRY(hosting().start(std::move(listeners), id.key));
+  return id;
+}
+
+Status host_preset_root(const UniqueId& id) {
+  auto listeners = Listeners::open(id.root.name, id.root.port, loopback_host(id.root));
+  // Joining the other root gets the doubled rank named, on every rank.
+  if (!listeners && listeners.error().native == EEXIST) return {};
+  if (!listeners) return fail(listeners.error());
+  if (setting::kSecret.value().empty()) {
+    log(Level::kNotice,
+        "GANGWAY_SECRET is not set: anyone who can reach the rendezvous can join this job");
+  }
+  return hosting().start(std::move(*listeners), id.key);
+}
+
+void retire_root(const UniqueId& id) {
+  if (const auto hosted = hosting().take(id.root.name)) {
+    poll_until(hosted->finished.watch(), after(kLingering));
+  }
+}
+
+}  // namespace gangway

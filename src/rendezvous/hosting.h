@@ -1,0 +1,18 @@
+#pragma once
+
+#include "rendezvous/unique_id.h"
+
+// The roots that this process runs, each on a thread that ends with its communicator's init.
+
+namespace gangway {
+
+// The id that NCCL_COMM_ID implies, or else a fresh one whose root starts now.
+Result<UniqueId> make_unique_id();
+
+// Starts the root of a preset id, unless another process that claims rank 0 has.
+Status host_preset_root(const UniqueId& id);
+
+// If this process runs the id's root, lets it finish, so that the process may exit at once.
+void retire_root(const UniqueId& id);
+
+}  // namespace gangway

@@ -1,0 +1,121 @@
+#include "rendezvous/listeners.h"
+
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "cause/catalogue.h"
+
+namespace gangway {
+namespace {
+
+bool is_abandoned(const SocketAddress& address) {
+  const auto socket = open_socket(AF_UNIX);
+  return socket && ::connect(socket->get(), address.get(), address.size) != 0 &&
+         errno == ECONNREFUSED;
+}
+
+bool same_directory(const Descriptor& a, const Descriptor& b) {
+  struct stat first {};
+  struct stat second {};
+  return ::fstat(a.get(), &first) == 0 && ::fstat(b.get(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool in_use(const Status& status) { return !status && status.error().native == EADDRINUSE; }
+
+}  // namespace
+
+Result<Listeners> Listeners::open(const SocketName& name, std::uint16_t port,
+                                  const std::string& only_host) {
+  Listeners listeners;
+  listeners.endpoint_.name = name;
+  // Any one place may be closed to us: a container can have no network, or a read-only root.
+  std::vector<std::string> failures;
+  const auto tolerate = [&](const Status& status) -> Status {
+    if (in_use(status)) return fail_errno(status.error().detail, EEXIST);
+    if (status || status.error().code == Code::kExhausted) return status;
+    failures.push_back(status.error().detail);
+    return {};
+  };
+
+  GW_TRY(tolerate(listeners.listen_at(abstract_address(name))));
+  for (const std::string& directory : meeting_directories()) {
+    const Status status = listeners.listen_in(directory);
+    GW_TRY(tolerate(status));
+    if (!status && directory == setting::kDirectory.value()) {
+      log(Level::kNotice, text("cannot make a socket in GANGWAY_DIR: {}", status.error().detail));
+    }
+  }
+  const Status tcp = listeners.listen_on_tcp(port, only_host);
+  if (port != 0 && in_use(tcp)) return fail(cause::kPortInUse, "{}", tcp.error().detail);
+  GW_TRY(tolerate(tcp));
+
+  if (listeners.sockets_.empty()) {
+    return fail(Code::kSystem, "cannot listen anywhere: {}", join(failures, "; "));
+  }
+  return listeners;
+}
+
+Listeners::~Listeners() {
+  for (const SocketAddress& file : files_) ::unlinkat(file.directory.get(), file.file.c_str(), 0);
+}
+
+Status Listeners::listen_at(const SocketAddress& address) {
+  GW_ASSIGN(auto socket, open_socket(address.family()));
+  const int on = 1;
+  const int off = 0;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (address.family() == AF_INET6) {
+    ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  }
+  GW_TRY(check_errno(::bind(socket.get(), address.get(), address.size), address.label));
+  GW_TRY(check_errno(::listen(socket.get(), SOMAXCONN), address.label));
+  sockets_.push_back(std::move(socket));
+  return {};
+}
+
+Status Listeners::listen_in(const std::string& directory) {
+  GW_ASSIGN(auto address, file_address(directory, endpoint_.name));
+  if (std::ranges::any_of(files_, [&](const SocketAddress& other) {
+        return same_directory(other.directory, address.directory);
+      })) {
+    return {};
+  }
+  Status status = listen_at(address);
+  if (in_use(status) && is_abandoned(address)) {
+    GW_TRY(check_errno(::unlinkat(address.directory.get(), address.file.c_str(), 0),
+                       text("{}: removing a killed job's socket", directory)));
+    status = listen_at(address);
+  }
+  GW_TRY(status);
+  // Peers may run under any uid. The handshake, not the mode, keeps strangers out.
+  ::fchmodat(address.directory.get(), address.file.c_str(), 0666, 0);
+  files_.push_back(std::move(address));
+  return {};
+}
+
+Status Listeners::listen_on_tcp(std::uint16_t port, const std::string& only_host) {
+  const auto listen_on = [&](const std::string& host) -> Status {
+    GW_ASSIGN(const auto addresses, tcp_addresses(host, port));
+    return listen_at(addresses.front());
+  };
+  Status status = listen_on(only_host.empty() ? "::" : only_host);
+  if (!status && !in_use(status) && only_host.empty()) status = listen_on("0.0.0.0");
+  GW_TRY(status);
+
+  sockaddr_in6 bound{};  // The port is at the same place in both families.
+  socklen_t size = sizeof bound;
+  GW_TRY(
+      check_errno(::getsockname(sockets_.back().get(), reinterpret_cast<sockaddr*>(&bound), &size),
+                  "getsockname"));
+  endpoint_.port = ntohs(bound.sin6_port);
+  endpoint_.hosts = own_hosts();
+  return {};
+}
+
+}  // namespace gangway

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "cause/sent_error.h"
+
+// Init is a few rounds, in each of which every rank sends the root a Request and gets a Reply.
+
+namespace gangway {
+
+struct Request {
+  int ranks = 0;
+  std::string sender;  // Host name and PID, to tell two claimants of a rank apart.
+  int patience_ms = 0;
+  bool last_round = false;
+  std::string contribution;
+  std::optional<SentError> failure;
+
+  static auto fields(auto& self) {
+    return std::tie(self.ranks, self.sender, self.patience_ms, self.last_round, self.contribution,
+                    self.failure);
+  }
+};
+
+struct Reply {
+  std::vector<std::string> contributions;  // By rank.
+  std::optional<SentError> failure;
+
+  static auto fields(auto& self) { return std::tie(self.contributions, self.failure); }
+};
+
+}  // namespace gangway

@@ -1,0 +1,89 @@
+#include "rendezvous/peers.h"
+
+#include <algorithm>
+#include <map>
+
+#include "rendezvous/dial.h"
+
+namespace gangway {
+namespace {
+
+enum Reach : std::uint8_t { kNone, kTcp, kUnix };
+
+struct Call {
+  int to = 0;
+  std::uint8_t reach = kNone;
+  std::string failure;
+
+  static auto fields(auto& self) { return std::tie(self.to, self.reach, self.failure); }
+};
+
+Call call_to(int rank, const std::vector<Call>& calls) {
+  const auto found = std::ranges::find(calls, rank, &Call::to);
+  return found == calls.end() ? Call{} : *found;
+}
+
+// Callers, kept by rank until they are asked for.
+class Lobby {
+ public:
+  explicit Lobby(Acceptor& acceptor) : acceptor_(acceptor) {}
+
+  Result<Connection> call_from(int rank, Deadline deadline) {
+    while (!waiting_.contains(rank)) {
+      if (!poll_until(acceptor_.watch(), deadline)) {
+        return fail(cause::kPeerUnreachable, "the call from rank {} never arrived", rank);
+      }
+      GW_ASSIGN(auto arrivals, acceptor_.take());
+      for (auto& arrival : arrivals) waiting_[arrival.rank] = std::move(arrival.connection);
+    }
+    return std::move(waiting_[rank]);
+  }
+
+ private:
+  Acceptor& acceptor_;
+  std::map<int, Connection> waiting_;
+};
+
+}  // namespace
+
+Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
+                                        const Neighbourhood& neighbourhood,
+                                        std::span<const Endpoint> endpoints) {
+  const int own_rank = neighbourhood.rank();
+  std::vector<Peer> peers;
+  std::vector<Call> own_calls;
+  for (int port = 0; port < neighbourhood.ports(); ++port) {
+    const int rank = neighbourhood.rank_at(port);
+    if (rank == own_rank) continue;
+    auto dialled =
+        dial({endpoints[rank], key_for_listener(session.key(), endpoints[rank].name), own_rank,
+              text("rank {}", rank), std::min(session.deadline(), after(2 * kHandshakeTime))});
+    if (dialled) {
+      own_calls.push_back({rank, dialled->connection.carries_descriptors() ? kUnix : kTcp, ""});
+      peers.push_back({rank, std::move(dialled->connection), dialled->passed_over});
+    } else if (dialled.error().code == Code::kExhausted) {
+      return fail(dialled.error());
+    } else {
+      own_calls.push_back({rank, kNone, dialled.error().detail});
+      peers.push_back({rank, {}, dialled.error().detail});
+    }
+  }
+
+  // Both sides called. Both keep the better call, or of equals the lower rank's.
+  GW_ASSIGN(const auto calls, session.all_gather(own_calls));
+  Lobby lobby(acceptor);
+  for (Peer& peer : peers) {
+    const Call ours = call_to(peer.rank, own_calls);
+    const Call theirs = call_to(own_rank, calls[peer.rank]);
+    if (ours.reach == kNone && theirs.reach == kNone) {
+      return fail(cause::kPeerUnreachable, "rank {} {}; rank {} {}", own_rank, ours.failure,
+                  peer.rank, theirs.failure);
+    }
+    if (theirs.reach > ours.reach || (theirs.reach == ours.reach && peer.rank < own_rank)) {
+      GW_ASSIGN(peer.connection, lobby.call_from(peer.rank, session.deadline()));
+    }
+  }
+  return peers;
+}
+
+}  // namespace gangway

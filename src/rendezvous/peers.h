@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rendezvous/acceptor.h"
+#include "rendezvous/session.h"
+#include "topology/neighbourhood.h"
+
+namespace gangway {
+
+struct Peer {
+  int rank = 0;
+  Connection connection;
+  std::string passed_over;  // The addresses at which this rank failed to reach it.
+};
+
+// One connection to each neighbour: a Unix socket if either side could open one, else TCP.
+// `endpoints` is by rank. Takes one round of the session.
+Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
+                                        const Neighbourhood& neighbourhood,
+                                        std::span<const Endpoint> endpoints);
+
+}  // namespace gangway

@@ -1,0 +1,145 @@
+#include "rendezvous/root.h"
+
+#include <algorithm>
+
+#include "topology/neighbourhood.h"
+
+namespace gangway {
+namespace {
+
+// Such as "2, 5-7".
+std::string as_ranges(const std::vector<int>& ascending) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < ascending.size(); first = ++last) {
+    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) ++last;
+    ranges.push_back(first == last ? text("{}", ascending[first])
+                                   : text("{}-{}", ascending[first], ascending[last]));
+  }
+  return join(ranges, ", ");
+}
+
+}  // namespace
+
+void Root::serve() {
+  if (const Status status = run_rounds(); !status) spread(status.error());
+}
+
+Status Root::run_rounds() {
+  while (!last_round_) {
+    GW_TRY(gather());
+    // Before anybody goes on, so that the next init at the same address cannot reach this root.
+    if (last_round_) acceptor_.reset();
+    Reply reply;
+    for (auto& [rank, member] : members_) {
+      reply.contributions.push_back(*std::exchange(member.contribution, std::nullopt));
+    }
+    for (const auto& [rank, member] : members_) {
+      // A rank that has gone shows in the next round, or to the peers that need it.
+      member.connection.send(reply, after(kHandshakeTime));
+    }
+    heard_ = 0;
+    first_round_ = false;
+    deadline_ = kNever;
+  }
+  return {};
+}
+
+Status Root::gather() {
+  while (heard_ == 0 || heard_ < ranks_) {
+    std::vector<pollfd> watched{stop_.watch(), acceptor_->watch()};
+    for (const auto& [rank, member] : members_) watched.push_back(member.connection.watch());
+    if (!poll_until(watched, deadline_)) return name_the_missing();
+    if (watched[0].revents != 0) {
+      return fail(cause::kPeerLost, "the process that holds the rendezvous gave up");
+    }
+    auto polled = watched.begin() + 2;
+    for (const auto& [rank, member] : members_) {
+      if ((polled++)->revents == 0) continue;
+      GW_ASSIGN(auto request, member.connection.receive<Request>(after(kHandshakeTime)));
+      GW_TRY(record(rank, std::move(request)));
+    }
+    GW_ASSIGN(auto arrivals, acceptor_->take());
+    Status admitted;
+    for (Acceptor::Arrival& arrival : arrivals) {
+      if (admitted) {
+        admitted = admit(std::move(arrival));
+      } else {
+        turned_away_.push_back(std::move(arrival.connection));
+      }
+    }
+    GW_TRY(admitted);
+  }
+  return {};
+}
+
+Status Root::admit(Acceptor::Arrival arrival) {
+  const int rank = arrival.rank;
+  auto request = arrival.connection.receive<Request>(after(kHandshakeTime));
+  if (!request || rank < 0 || rank >= request->ranks || request->ranks > kMaxRanks) return {};
+  if (members_.empty()) ranks_ = request->ranks;
+
+  Status objection;
+  if (const auto holder = members_.find(rank); holder != members_.end()) {
+    objection = fail(cause::kRankDuplicated, "rank {} is claimed by {} and by {}", rank,
+                     holder->second.sender, request->sender);
+  } else if (request->ranks != ranks_) {
+    objection = fail(cause::kRankCountMismatch, "rank {} counts {} ranks and rank {} counts {}",
+                     members_.begin()->first, ranks_, rank, request->ranks);
+  }
+  if (objection) {
+    members_[rank] = {std::move(arrival.connection), request->sender, std::nullopt};
+    return record(rank, std::move(*request));
+  }
+  if (first_round_) {
+    turned_away_.push_back(std::move(arrival.connection));
+    return objection;
+  }
+  tell(arrival.connection, objection.error());  // The job is complete without it.
+  return {};
+}
+
+Status Root::record(int rank, Request request) {
+  if (request.failure) {
+    Error error = request.failure->open();
+    error.code = Code::kRemote;
+    error.detail = text("rank {} failed: {}", rank, error.detail);
+    return fail(error);
+  }
+  if (!std::exchange(members_[rank].contribution, std::move(request.contribution))) ++heard_;
+  last_round_ = request.last_round;
+  deadline_ = std::min(deadline_, after(std::chrono::milliseconds(request.patience_ms)));
+  return {};
+}
+
+Failure Root::name_the_missing() const {
+  std::vector<int> missing;
+  for (int rank = 0; rank < ranks_; ++rank) {
+    const auto member = members_.find(rank);
+    if (member == members_.end() || !member->second.contribution) missing.push_back(rank);
+  }
+  return fail(cause::kRankMissing, "{} {} of {} {}", missing.size() == 1 ? "rank" : "ranks",
+              as_ranges(missing), ranks_, first_round_ ? "never joined" : "stopped answering");
+}
+
+void Root::tell(const Connection& connection, const Error& error) {
+  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+}
+
+// Ranks that are still on their way get the real reason too, and not a closed port.
+void Root::spread(const Error& error) {
+  for (auto& [rank, member] : members_) turned_away_.push_back(std::move(member.connection));
+  const Deadline end = after(std::chrono::minutes(10));
+  for (std::size_t told = 0;;) {
+    for (const Connection& connection : turned_away_) tell(connection, error);
+    told += std::exchange(turned_away_, {}).size();
+    if (told >= static_cast<std::size_t>(ranks_) || error.cause == &cause::kRankMissing) return;
+
+    std::array watched{stop_.watch(), acceptor_->watch()};
+    if (!poll_until(watched, end) || watched[0].revents != 0) return;
+    auto arrivals = acceptor_->take();
+    if (!arrivals) return;
+    for (auto& arrival : *arrivals) turned_away_.push_back(std::move(arrival.connection));
+  }
+}
+
+}  // namespace gangway

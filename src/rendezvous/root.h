@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "rendezvous/acceptor.h"
+#include "rendezvous/messages.h"
+
+namespace gangway {
+
+// The meeting point of one communicator's init. It gathers what each rank says and tells all, or
+// tells all the first thing that went wrong.
+class Root {
+ public:
+  Root(std::unique_ptr<Acceptor> acceptor, const Bell& stop)
+      : acceptor_(std::move(acceptor)), stop_(stop) {}
+
+  // Returns when init is over, either way, or `stop` rings.
+  void serve();
+
+ private:
+  struct Member {
+    Connection connection;
+    std::string sender;
+    std::optional<std::string> contribution;
+  };
+
+  Status run_rounds();
+  Status gather();
+  Status admit(Acceptor::Arrival arrival);
+  Status record(int rank, Request request);
+  Failure name_the_missing() const;
+  void spread(const Error& error);
+  void tell(const Connection& connection, const Error& error);
+
+  std::unique_ptr<Acceptor> acceptor_;
+  const Bell& stop_;
+  std::map<int, Member> members_;
+  std::vector<Connection> turned_away_;  // Not yet told why.
+  int ranks_ = 0;
+  int heard_ = 0;
+  bool first_round_ = true;
+  bool last_round_ = false;
+  Deadline deadline_ = kNever;
+};
+
+}  // namespace gangway

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "rendezvous/connection.h"
+#include "rendezvous/messages.h"
+#include "rendezvous/unique_id.h"
+
+namespace gangway {
+
+// One rank's conversation with the root, for the length of an init.
+class Session {
+ public:
+  // Each wait for other ranks lasts at most `patience`.
+  Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds patience)
+      : id_(std::move(id)), rank_(rank), ranks_(ranks), patience_(patience) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  // Starts the root if that falls to this rank.
+  Status open();
+
+  const Key& key() const { return id_.key; }
+  Deadline deadline() const { return after(patience_); }
+
+  // Everybody's value, by rank.
+  template <class T>
+  Result<std::vector<T>> all_gather(const T& own, bool last_round = false) {
+    GW_ASSIGN(const auto encoded, exchange(wire::encode(own), last_round));
+    std::vector<T> values;
+    for (const std::string& bytes : encoded) {
+      GW_ASSIGN(values.emplace_back(), wire::decode<T>(bytes));
+    }
+    return values;
+  }
+
+  // Tells the other ranks that this one has failed. If all it saw was a peer leaving, returns the
+  // reason that the root knows for that; otherwise `error`.
+  Error abandon(const Error& error);
+
+ private:
+  Result<std::vector<std::string>> exchange(std::string contribution, bool last_round);
+  Result<Reply> ask(Request request, Deadline deadline);
+
+  UniqueId id_;
+  int rank_;
+  int ranks_;
+  std::chrono::milliseconds patience_;
+  std::optional<Connection> root_;
+  bool root_knows_ = false;  // That init has failed, or the root cannot be told.
+};
+
+}  // namespace gangway

@@ -1,0 +1,117 @@
+#include <map>
+#include <mutex>
+
+#include "base/random.h"
+#include "cause/catalogue.h"
+#include "cuda/virtual_memory.h"
+#include "route/direct/direct.h"
+
+// The methods that share an allocation of CUDA's virtual memory API.
+
+namespace gangway {
+namespace {
+
+Error sharing_refusal(Error error) { return refusal(cause::kGpuSharingFailed, std::move(error)); }
+
+class MappedMethod : public Method {
+ public:
+  std::byte* inbox() const override { return inbox_.get(); }
+  std::byte* outbox() const override { return outbox_.get(); }
+
+ protected:
+  Result<cuda::Allocation> create_inbox(const Pair& pair, std::size_t bytes, int handle_types) {
+    const int device = pair.gpu->context().device;
+    GW_ASSIGN(auto allocation, cuda::create_allocation(device, bytes, handle_types));
+    GW_ASSIGN(inbox_, cuda::map_allocation(allocation, bytes, device));
+    GW_TRY(cuda::zero(inbox(), bytes, pair.gpu->stream()));
+    return allocation;
+  }
+
+  Status map_outbox(const Pair& pair, const cuda::Allocation& allocation, std::size_t bytes) {
+    auto mapping = cuda::map_allocation(allocation, bytes, pair.gpu->context().device);
+    if (!mapping) {
+      // The allocation was within reach, so an "invalid device" here is about peer access.
+      const bool no_access = mapping.error().native == cuda::kErrorInvalidDevice;
+      return fail(no_access ? refusal(cause::kPeerAccessRefused, mapping.error())
+                            : mapping_refusal(pair.self, pair.other, mapping.error()));
+    }
+    outbox_ = std::move(*mapping);
+    return {};
+  }
+
+ private:
+  cuda::Mapping inbox_;
+  cuda::Mapping outbox_;
+};
+
+class DescriptorMethod final : public MappedMethod {
+ public:
+  const char* name() const override { return "descriptor handle"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    GW_TRY(require_unix_socket(pair));
+    GW_ASSIGN(auto descriptor, create_inbox(pair, bytes, cuda::kHandleDescriptor)
+                                   .and_then(cuda::export_allocation)
+                                   .map_error(sharing_refusal));
+    return Offer{"", std::move(descriptor)};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
+    const auto allocation = cuda::import_allocation(offer.descriptor);
+    if (!allocation) return fail(mapping_refusal(pair.self, pair.other, allocation.error()));
+    return map_outbox(pair, *allocation, bytes);
+  }
+};
+
+// Allocations on offer within this process. Peers name them by ticket, never by address.
+class Shelf {
+ public:
+  static Shelf& instance() {
+    static Shelf shelf;
+    return shelf;
+  }
+
+  std::string put(const std::shared_ptr<const cuda::Allocation>& allocation) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    return entries_.emplace(hex(random_bytes<16>()), allocation).first->first;
+  }
+
+  std::shared_ptr<const cuda::Allocation> take(const std::string& ticket) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = entries_.extract(ticket);
+    return entry ? entry.mapped().lock() : nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<const cuda::Allocation>> entries_;
+};
+
+class SameProcessMethod final : public MappedMethod {
+ public:
+  const char* name() const override { return "same process"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    GW_ASSIGN(auto allocation,
+              create_inbox(pair, bytes, cuda::kHandleNone).map_error(sharing_refusal));
+    allocation_ = std::make_shared<const cuda::Allocation>(std::move(allocation));
+    return Offer{Shelf::instance().put(allocation_), {}};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
+    const auto allocation = Shelf::instance().take(offer.handle);
+    if (!allocation) return fail(cause::kGpuSharingFailed, "the peer is not in this process");
+    return map_outbox(pair, *allocation, bytes);
+  }
+
+ private:
+  std::shared_ptr<const cuda::Allocation> allocation_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_descriptor_method() { return std::make_unique<DescriptorMethod>(); }
+std::unique_ptr<Method> make_same_process_method() { return std::make_unique<SameProcessMethod>(); }
+
+}  // namespace gangway

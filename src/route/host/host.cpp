@@ -1,0 +1,62 @@
+#include "route/host/host.h"
+
+#include "cause/catalogue.h"
+#include "route/host/shared_memory.h"
+
+namespace gangway {
+namespace {
+
+Error sharing_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
+
+class HostBox {
+ public:
+  Status open(const Descriptor& memory, std::size_t bytes, bool for_gpu) {
+    GW_ASSIGN(mapping_, map_sealed_memory(memory, bytes));
+    address_ = mapping_.get();
+    if (!for_gpu) return {};
+    GW_TRY(GW_CUDA(cuMemHostRegister, mapping_.get(), bytes, cuda::kHostPortableAndMapped));
+    registration_.reset(mapping_.get());
+    return GW_CUDA(cuMemHostGetDevicePointer, &address_, mapping_.get(), 0);
+  }
+
+  std::byte* address() const { return address_; }
+
+ private:
+  HostMapping mapping_;
+  cuda::HostRegistration registration_;
+  std::byte* address_ = nullptr;
+};
+
+class MemfdMethod final : public Method {
+ public:
+  const char* name() const override { return "sealed memfd"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    GW_ASSIGN(auto memory, create_sealed_memory(bytes).map_error(sharing_refusal));
+    GW_TRY(inbox_.open(memory, bytes, pair.gpu != nullptr).map_error(sharing_refusal));
+    return Offer{"", std::move(memory)};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
+    return outbox_.open(offer.descriptor, bytes, pair.gpu != nullptr).map_error(sharing_refusal);
+  }
+
+  std::byte* inbox() const override { return inbox_.address(); }
+  std::byte* outbox() const override { return outbox_.address(); }
+
+ private:
+  HostBox inbox_;
+  HostBox outbox_;
+};
+
+}  // namespace
+
+Result<std::vector<std::unique_ptr<Method>>> host_methods(const Pair& pair) {
+  GW_TRY(require_one_machine(pair));
+  GW_TRY(require_unix_socket(pair));
+  std::vector<std::unique_ptr<Method>> methods;
+  methods.push_back(std::make_unique<MemfdMethod>());
+  return methods;
+}
+
+}  // namespace gangway

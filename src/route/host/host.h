@@ -1,0 +1,11 @@
+#pragma once
+
+#include "route/route.h"
+
+// `host`: an inbox is a memfd that both ranks map, and pin if they use GPUs.
+
+namespace gangway {
+
+Result<std::vector<std::unique_ptr<Method>>> host_methods(const Pair& pair);
+
+}  // namespace gangway

@@ -1,0 +1,147 @@
+#include "route/negotiation.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "cause/sent_error.h"
+#include "route/probe.h"
+
+namespace gangway {
+namespace {
+
+// How one side fared at one stage.
+struct Verdict {
+  std::optional<SentError> failure;
+  std::string handle;
+  ProbeSeed seed{};
+
+  static auto fields(auto& self) { return std::tie(self.failure, self.handle, self.seed); }
+};
+
+bool is_refusal(const Error& error) {
+  return error.cause != nullptr && error.code == Code::kSystem;
+}
+
+template <class T>
+Status status_of(const Result<T>& result) {
+  if (result) return {};
+  return fail(result.error());
+}
+
+class Negotiation {
+ public:
+  Negotiation(const Pair& pair, const Terms& terms) : pair_(pair), terms_(terms) {}
+
+  Result<Link> run() {
+    std::vector<Refusal> refusals;
+    for (const Route& route : terms_.routes) {
+      std::vector<Refusal> of_route;
+      GW_ASSIGN(Link link, try_route(route, of_route));
+      if (link.method) {
+        link.refusals = std::move(refusals);
+        return link;
+      }
+      refusals.insert(refusals.end(), of_route.begin(), of_route.end());
+    }
+    std::string reasons;
+    for (const Refusal& refusal : refusals) reasons += "\n  " + refusal.describe();
+    return fail(cause::kNoRoute, "ranks {} and {}:{}\n", std::min(pair_.rank, pair_.peer.rank),
+                std::max(pair_.rank, pair_.peer.rank), reasons);
+  }
+
+ private:
+  // A link without a method if the route was refused.
+  Result<Link> try_route(const Route& route, std::vector<Refusal>& refusals) {
+    const auto record = [&](const Error& error) -> Status {
+      if (!is_refusal(error)) return fail(error);
+      refusals.push_back({route.name, error.cause, error.detail});
+      return {};
+    };
+
+    auto methods = allows(route).and_then([&] { return route.methods(pair_); });
+    if (const auto agreed = agree(status_of(methods)); !agreed) {
+      GW_TRY(record(agreed.error()));
+      return Link{};
+    }
+    const std::size_t bytes = terms_.executor.inbox_bytes(route.medium, terms_.peers);
+    for (std::unique_ptr<Method>& method : *methods) {
+      const Status worked = try_method(*method, bytes);
+      if (worked) return Link{&route, std::move(method), bytes, {}};
+      // A kernel that still hangs on this memory would also hang its release.
+      if (worked.error().cause == &cause::kProbeTimedOut) std::ignore = method.release();
+      method.reset();
+      GW_TRY(record(worked.error()));
+    }
+    return Link{};
+  }
+
+  Status allows(const Route& route) const {
+    if (terms_.required.empty() || std::ranges::count(terms_.required, route.name) > 0) return {};
+    return fail(cause::kRouteExcluded, "GANGWAY_REQUIRE={}", join(terms_.required, ","));
+  }
+
+  Status try_method(Method& method, std::size_t bytes) {
+    seed_ = random_bytes<sizeof seed_>();
+    const Result<Offer> ours = method.offer(pair_, bytes);
+    Offer theirs;
+    GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
+    GW_TRY(agree(method.accept(pair_, theirs, bytes)));
+    GW_TRY(agree(write_pattern(pair_.gpu, method.outbox(), their_seed)));
+    GW_TRY(agree(check_pattern(pair_.gpu, method.inbox(), seed_)));
+    return {};
+  }
+
+  // Succeeds only if both sides did, with the peer's seed.
+  Result<ProbeSeed> agree(const Status& ours, const Offer* offered = nullptr,
+                          Offer* received = nullptr) const {
+    // The peer learns of a fatal error from the root, like every other rank.
+    if (!ours && !is_refusal(ours.error())) return fail(ours.error());
+    Verdict own{std::nullopt, offered == nullptr ? "" : offered->handle, seed_};
+    if (!ours) own.failure = SentError::from(ours.error());
+
+    const Connection& connection = pair_.peer.connection;
+    GW_TRY(
+        connection.send(own, terms_.deadline, offered == nullptr ? nullptr : &offered->descriptor));
+    GW_ASSIGN(const auto other,
+              connection.receive<Verdict>(terms_.deadline,
+                                          received == nullptr ? nullptr : &received->descriptor));
+    if (own.failure || other.failure) {
+      return fail(pair_.rank < pair_.peer.rank
+                      ? merge(pair_.rank, own.failure, pair_.peer.rank, other.failure)
+                      : merge(pair_.peer.rank, other.failure, pair_.rank, own.failure));
+    }
+    if (received != nullptr) received->handle = other.handle;
+    return other.seed;
+  }
+
+  static Error merge(int low_rank, const std::optional<SentError>& low, int high_rank,
+                     const std::optional<SentError>& high) {
+    Error error = (low ? *low : *high).open();
+    if (!low || !high) {
+      error.detail = text("rank {}: {}", low ? low_rank : high_rank, error.detail);
+    } else if (low->detail == high->detail) {
+      error.detail = text("both ranks: {}", error.detail);
+    } else {
+      error.detail =
+          text("rank {}: {}; rank {}: {}", low_rank, low->detail, high_rank, high->detail);
+    }
+    return error;
+  }
+
+  const Pair& pair_;
+  const Terms& terms_;
+  ProbeSeed seed_{};
+};
+
+}  // namespace
+
+std::string Refusal::describe() const {
+  return text("{} refused: {}", route,
+              gangway::describe(Error{.code = cause->code, .detail = detail, .cause = cause}));
+}
+
+Result<Link> negotiate(const Pair& pair, const Terms& terms) {
+  return Negotiation(pair, terms).run();
+}
+
+}  // namespace gangway

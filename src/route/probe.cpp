@@ -1,0 +1,73 @@
+#include "route/probe.h"
+
+#include <sodium.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cause/catalogue.h"
+#include "channel/layout.h"
+#include "execute/gpu/gpu_copy.h"
+
+namespace gangway {
+namespace {
+
+constexpr std::uint32_t kPatternBytes = 4 * kKiB;
+constexpr std::uint32_t kCopyThreads = 256;
+constexpr auto kProbeTime = std::chrono::seconds(10);
+
+using Pattern = std::array<std::byte, kPatternBytes>;
+
+Pattern pattern_of(const ProbeSeed& seed) {
+  static_assert(sizeof seed == randombytes_SEEDBYTES);
+  Pattern pattern;
+  randombytes_buf_deterministic(pattern.data(), pattern.size(), seed.data());
+  return pattern;
+}
+
+// Stores `pattern` in a box's first slot and, if asked, returns what was there.
+Status swap_on_gpu(const Gpu& gpu, std::byte* slot, const Pattern& pattern, Pattern* before) {
+  // A stream of its own, so that a hang does not block the next route's attempt.
+  GW_ASSIGN(auto stream, cuda::create_stream());
+  GW_ASSIGN(auto staging, cuda::allocate_pinned(2 * sizeof pattern));
+  std::ranges::copy(pattern, staging.get());
+  GpuCopy read{staging.get() + kPatternBytes, slot, kPatternBytes};
+  GpuCopy write{slot, staging.get(), kPatternBytes};
+  if (before != nullptr) GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, read, stream.get()));
+  GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, write, stream.get()));
+
+  const Result<bool> finished = cuda::finishes_by(stream.get(), after(kProbeTime));
+  if (!finished) return fail(cause::kProbePoisonedContext, "{}", finished.error().detail);
+  if (!*finished) {
+    std::ignore = staging.release();  // Freeing it would wait for the kernel.
+    return fail(cause::kProbeTimedOut, "the kernel still ran after {} s", kProbeTime.count());
+  }
+  if (before != nullptr) std::copy_n(read.to, kPatternBytes, before->begin());
+  return {};
+}
+
+Status swap_pattern(const Gpu* gpu, std::byte* box, const Pattern& pattern, Pattern* before) {
+  std::byte* slot = box + kSignalBytes;
+  if (gpu != nullptr) return swap_on_gpu(*gpu, slot, pattern, before);
+  if (before != nullptr) std::copy_n(slot, kPatternBytes, before->begin());
+  std::ranges::copy(pattern, slot);
+  return {};
+}
+
+}  // namespace
+
+Status write_pattern(const Gpu* gpu, std::byte* outbox, const ProbeSeed& seed) {
+  return swap_pattern(gpu, outbox, pattern_of(seed), nullptr);
+}
+
+Status check_pattern(const Gpu* gpu, std::byte* inbox, const ProbeSeed& seed) {
+  Pattern found{};
+  GW_TRY(swap_pattern(gpu, inbox, Pattern{}, &found));
+  const Pattern expected = pattern_of(seed);
+  if (found == expected) return {};
+  if (found == Pattern{}) return fail(cause::kProbeCorrupted, "nothing arrived");
+  return fail(cause::kProbeCorrupted, "the first wrong byte is number {} of {}",
+              std::ranges::mismatch(found, expected).in1 - found.begin(), kPatternBytes);
+}
+
+}  // namespace gangway

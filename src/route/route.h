@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "execute/executor.h"
+#include "execute/gpu/gpu.h"
+#include "rendezvous/peers.h"
+#include "topology/identity.h"
+
+// A route decides where two ranks' inboxes live. To add one, implement a Method and list the route
+// in route.cpp; trying, verifying, agreeing and recording are the negotiation's.
+//
+// An error with a cause whose code is kSystem is a refusal, and the next method gets its turn. Any
+// other error ends init.
+
+namespace gangway {
+
+// Two ranks to be joined, as one of them sees it.
+struct Pair {
+  int rank;
+  const Identity& self;
+  const Peer& peer;
+  const Identity& other;
+  const Gpu* gpu;  // Null on the CPU.
+};
+
+// What the peer needs to map an inbox.
+struct Offer {
+  std::string handle;
+  Descriptor descriptor;
+};
+
+// One way of making a route. Owns the memory and the mappings.
+class Method {
+ public:
+  Method() = default;
+  Method(const Method&) = delete;
+  Method& operator=(const Method&) = delete;
+  virtual ~Method() = default;
+
+  virtual const char* name() const = 0;
+
+  // Creates this rank's inbox, zeroed.
+  virtual Result<Offer> offer(const Pair& pair, std::size_t bytes) = 0;
+  // Maps the peer's, which has the same size.
+  virtual Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) = 0;
+
+  // As the executor addresses them.
+  virtual std::byte* inbox() const = 0;
+  virtual std::byte* outbox() const = 0;
+};
+
+struct Route {
+  const char* name;
+  Medium medium;
+  // The methods to try, best first and the same on both ranks, or why there is none.
+  Result<std::vector<std::unique_ptr<Method>>> (*methods)(const Pair& pair);
+};
+
+// Fastest first.
+std::span<const Route> all_routes();
+
+// Makes a refusal of a failed call, unless something ran out.
+Error refusal(const Cause& cause, Error error);
+
+Status require_one_machine(const Pair& pair);
+Status require_unix_socket(const Pair& pair);
+
+}  // namespace gangway
