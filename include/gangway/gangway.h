@@ -1,0 +1,40 @@
+/* What gangway offers beside NCCL's calls: how a communicator's ranks are joined, and why not
+ * faster. The same libnccl.so.2 exports these.
+ *
+ * Each call returns an ncclResult_t's value, 0 for success, and leaves its reason for
+ * ncclGetLastError. Any output pointer may be NULL. Strings live as long as the communicator. */
+
+#ifndef GANGWAY_GANGWAY_H
+#define GANGWAY_GANGWAY_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ncclComm;
+
+/* gangway's own release, such as "0.1.0". ncclGetVersion gives the NCCL that it stands in for. */
+int gangwayGetVersion(const char** version);
+
+/* `device` is "cuda" or "cpu", and `executor` is "fused", "stream" or "cpu". `links` counts the
+ * ranks that this one is joined to. */
+int gangwayCommDescribe(struct ncclComm* comm, const char** device, const char** executor,
+                        int* links);
+
+/* For 0 <= link < links, in order of `peer`. `route` is a name such as "direct"; `method` says for
+ * people how it was made. `refusals` counts the reasons against faster routes. */
+int gangwayCommLink(struct ncclComm* comm, int link, int* peer, const char** route,
+                    const char** method, int* refusals);
+
+/* For 0 <= refusal < refusals. `cause` is a stable id; `detail` is both ranks' evidence. */
+int gangwayCommRefusal(struct ncclComm* comm, int link, int refusal, const char** route,
+                       const char** cause, const char** detail);
+
+/* What a cause id means, and the smallest change that removes it. */
+int gangwayCauseExplain(const char* cause, const char** summary, const char** fix);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GANGWAY_GANGWAY_H */

@@ -1,0 +1,80 @@
+#include "cause/catalogue.h"
+#include "gangway/gangway.h"
+#include "nccl/boundary.h"
+#include "nccl/handles.h"
+
+// The calls of gangway.h. Every string_view handed out here is of a literal, and so ends in a zero.
+
+namespace gangway::nccl {
+namespace {
+
+template <class T, class Value>
+void give(T* out, Value value) {
+  if (out != nullptr) *out = static_cast<T>(value);
+}
+
+template <class T>
+Result<const T*> element(const std::vector<T>& all, int index, const char* name) {
+  if (index >= 0 && std::cmp_less(index, all.size())) return &all[index];
+  return fail(Code::kInvalidArgument, "there is no {} {}: there are {}", name, index, all.size());
+}
+
+}  // namespace
+
+extern "C" {
+
+int gangwayGetVersion(const char** version) {
+  give(version, GANGWAY_VERSION);
+  return kSuccess;
+}
+
+int gangwayCommDescribe(Comm comm, const char** device, const char** executor, int* links) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    const Assembly& assembly = communicator->assembly();
+    give(device, assembly.gpu ? "cuda" : "cpu");
+    give(executor, assembly.choice.name());
+    give(links, assembly.neighbours.size());
+    return {};
+  });
+}
+
+int gangwayCommLink(Comm comm, int link, int* peer, const char** route, const char** method,
+                    int* refusals) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
+    give(peer, neighbour->peer.rank);
+    give(route, neighbour->link.route->name);
+    give(method, neighbour->link.method->name());
+    give(refusals, neighbour->link.refusals.size());
+    return {};
+  });
+}
+
+int gangwayCommRefusal(Comm comm, int link, int refusal, const char** route, const char** cause,
+                       const char** detail) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
+    GW_ASSIGN(const auto* found, element(neighbour->link.refusals, refusal, "refusal"));
+    give(route, found->route);
+    give(cause, found->cause->id.data());
+    give(detail, found->detail.c_str());
+    return {};
+  });
+}
+
+int gangwayCauseExplain(const char* cause, const char** summary, const char** fix) {
+  return guard(__func__, [&]() -> Status {
+    GW_TRY(require(cause, "cause"));
+    const Cause* found = cause::find(cause);
+    if (found == nullptr) return fail(Code::kInvalidArgument, "no cause has the id {}", cause);
+    give(summary, found->summary.data());
+    give(fix, found->fix.data());
+    return {};
+  });
+}
+}
+
+}  // namespace gangway::nccl
