@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(gangway VERSION 0.1.0 LANGUAGES CXX)
+
+option(GANGWAY_CUDA "Build the GPU kernels if nvcc is found" ON)
+set(GANGWAY_CUDA_ARCHITECTURES "all-major" CACHE STRING
+    "all-major, or compute capabilities such as 80;90. The last also gets PTX")
+option(GANGWAY_TESTS "Build the tests and benchmarks" OFF)
+option(GANGWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GANGWAY_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_library(SODIUM_ARCHIVE libsodium.a REQUIRED)
+foreach(header fmt/core.h tl/expected.hpp sodium.h CLI/CLI.hpp nlohmann/json.hpp)
+  string(MAKE_C_IDENTIFIER "INCLUDE_${header}" variable)
+  find_path(${variable} ${header} REQUIRED)
+  include_directories(SYSTEM ${${variable}})
+endforeach()
+
+include_directories(src include)
+add_compile_definitions(FMT_HEADER_ONLY GANGWAY_VERSION="${PROJECT_VERSION}")
+# A fused multiply-add would round differently from one processor to the next.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -ffp-contract=off
+                    -fno-semantic-interposition -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
+if(GANGWAY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GANGWAY_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  # So that everything runs in an image that has only glibc.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
+
+include(cmake/kernels.cmake)
+add_subdirectory(src)
+
+if(GANGWAY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

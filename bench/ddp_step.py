@@ -1,0 +1,68 @@
+"""One rank of a plain PyTorch DDP job on ViT-B/16. It knows nothing of gangway.
+
+Rank 0 prints one JSON object: each step's loss, the median step time, and the NCCL that was used.
+"""
+
+import json
+import os
+import statistics
+import time
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+import torchvision
+
+BATCH = 16
+WARM_UP_STEPS = 5
+TIMED_STEPS = 15
+
+
+def loaded_nccl() -> list[str]:
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    return sorted({line.split(maxsplit=5)[5] for line in maps if "libnccl.so" in line})
+
+
+def main() -> None:
+    torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+    dist.init_process_group("nccl")
+    rank = dist.get_rank()
+
+    # Each rank starts from its own weights and data, so every collective shows in the losses.
+    torch.manual_seed(rank)
+    with torch.device("cuda"):
+        network = torchvision.models.vit_b_16()
+        torch.nn.init.normal_(network.heads.head.weight, std=0.02)
+        images = torch.randn(BATCH, 3, 224, 224)
+        labels = torch.randint(1000, (BATCH,))
+    model = torch.nn.parallel.DistributedDataParallel(network)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.005)
+
+    losses, seconds = [], []
+    for _ in range(WARM_UP_STEPS + TIMED_STEPS):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        with torch.autocast("cuda", dtype=torch.bfloat16):
+            loss = torch.nn.functional.cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        torch.cuda.synchronize()
+        seconds.append(time.perf_counter() - start)
+        losses.append(loss.item())
+
+    checksums = [0.0] * dist.get_world_size()
+    dist.all_gather_object(checksums, sum(p.double().sum().item() for p in model.parameters()))
+    if rank == 0:
+        report = {
+            "losses": losses,
+            "step_ms": 1000 * statistics.median(seconds[WARM_UP_STEPS:]),
+            "weights_agree": len(set(checksums)) == 1,
+            "nccl": loaded_nccl(),
+        }
+        print(json.dumps(report))
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

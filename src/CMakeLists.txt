@@ -1,0 +1,50 @@
+function(sources_in variable)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# Apart, so that nothing else waits for nvcc.
+add_library(gangway_kernels STATIC execute/gpu/kernel_image.cpp)
+if(GANGWAY_FATBIN)
+  add_dependencies(gangway_kernels gangway_fatbin)
+  target_compile_definitions(gangway_kernels PRIVATE GANGWAY_FATBIN="${GANGWAY_FATBIN}")
+  set_source_files_properties(execute/gpu/kernel_image.cpp PROPERTIES OBJECT_DEPENDS ${GANGWAY_FATBIN})
+endif()
+
+sources_in(core_sources base cuda topology rendezvous plan execute route comm)
+list(FILTER core_sources EXCLUDE REGEX "kernel_image.cpp$")
+add_library(gangway_core STATIC ${core_sources})
+target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} Threads::Threads
+                                             ${CMAKE_DL_LIBS})
+set_source_files_properties(execute/gpu/gpu.cpp PROPERTIES COMPILE_DEFINITIONS
+                            GANGWAY_CUDA_MAJOR=${GANGWAY_CUDA_MAJOR})
+# Otherwise the compiler will not turn a choice between two floats into a vector blend.
+set_source_files_properties(execute/cpu/move.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
+sources_in(abi_sources nccl)
+add_library(gangway_abi OBJECT ${abi_sources})
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
+add_library(nccl SHARED $<TARGET_OBJECTS:gangway_abi>)
+target_link_libraries(nccl PRIVATE gangway_core)
+# nodelete: a root's thread may outlive a dlclose.
+target_link_options(nccl PRIVATE "LINKER:--version-script=${exports}"
+                    LINKER:--exclude-libs,ALL,-Bsymbolic,-z,defs,-z,nodelete)
+set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+
+# The command has its own copy of the library, so that `bench` travels as one file.
+sources_in(cli_sources cli)
+list(FILTER cli_sources EXCLUDE REGEX "cli/main.cpp$")
+add_library(gangway_cli STATIC ${cli_sources})
+target_link_libraries(gangway_cli INTERFACE gangway_core)
+
+add_executable(gangway cli/main.cpp $<TARGET_OBJECTS:gangway_abi>)
+target_link_libraries(gangway PRIVATE gangway_cli)
+set_target_properties(gangway PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+configure_file(../include/gangway/gangway.h ${PROJECT_BINARY_DIR}/include/gangway/gangway.h COPYONLY)
+install(TARGETS gangway RUNTIME DESTINATION bin)
+install(TARGETS nccl LIBRARY DESTINATION lib/gangway)
+install(DIRECTORY ../include/gangway DESTINATION include)

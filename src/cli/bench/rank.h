@@ -1,0 +1,83 @@
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/wire.h"
+#include "cli/bench/device.h"
+#include "cli/bench/job.h"
+#include "cli/bench/library.h"
+
+namespace gangway::cli {
+
+struct RefusalReport {
+  std::string route;
+  std::string cause;
+  std::string detail;
+
+  static auto fields(auto& self) { return std::tie(self.route, self.cause, self.detail); }
+};
+
+struct LinkReport {
+  int from = 0;
+  int to = 0;
+  std::string route;
+  std::string method;
+  std::vector<RefusalReport> refused;
+
+  static auto fields(auto& self) {
+    return std::tie(self.from, self.to, self.route, self.method, self.refused);
+  }
+};
+
+// One rank of a job, from the program's side of the ABI. Aborts its communicator unless it leaves.
+class Rank {
+ public:
+  Rank(const Library& library, const Device& device, Place place)
+      : library_(library), device_(device), place_(std::move(place)) {}
+  Rank(const Rank&) = delete;
+  Rank& operator=(const Rank&) = delete;
+  ~Rank() { library_.ncclCommAbort(comm_); }
+
+  Status join(const nccl::Id& id);
+  Status leave();
+
+  const Device& device() const { return device_; }
+  nccl::Comm comm() const { return comm_; }
+  int rank() const { return place_.rank; }
+  int ranks() const { return place_.ranks; }
+
+  Status submit(const Collective& collective, const void* input, void* output) const {
+    return library_.submit(collective, input, output, comm_, device_.stream());
+  }
+
+  // Everybody's value, by rank. Also a barrier.
+  template <class T>
+  Result<std::vector<T>> gather(const T& own) {
+    GW_ASSIGN(const auto encoded, gather_bytes(wire::encode(own)));
+    std::vector<T> values;
+    for (const std::string& bytes : encoded) {
+      GW_ASSIGN(values.emplace_back(), wire::decode<T>(bytes));
+    }
+    return values;
+  }
+
+  // Empty under NCCL itself.
+  std::string executor() const;
+  // Every joined pair of the job, once. Collective.
+  Result<std::vector<LinkReport>> links();
+
+ private:
+  Result<std::vector<std::string>> gather_bytes(std::string own);
+  Result<std::string> gather_equal(const std::string& own);
+
+  const Library& library_;
+  const Device& device_;
+  Place place_;
+  nccl::Comm comm_ = nullptr;
+  std::vector<Buffer> scratch_;  // Only the last is in use: freeing would wait for the GPU.
+  std::size_t scratch_bytes_ = 0;
+};
+
+}  // namespace gangway::cli

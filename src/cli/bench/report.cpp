@@ -1,0 +1,90 @@
+#include "cli/bench/report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cause/catalogue.h"
+
+namespace gangway::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string describe_link(const LinkReport& link) {
+  std::string lines =
+      text("# rank {} <-> rank {}: {} ({})\n", link.from, link.to, link.route, link.method);
+  for (const RefusalReport& refusal : link.refused) {
+    lines += text("#   {} refused [{}]: {}\n", refusal.route, refusal.cause, refusal.detail);
+  }
+  return printable(lines);
+}
+
+std::string columns(const Timing& timing) {
+  return text("{:>10.2f} {:>8.2f} {:>8.2f} {:>7}", timing.time_us, timing.algbw, timing.busbw,
+              timing.wrong);
+}
+
+}  // namespace
+
+std::uint64_t Report::wrong() const {
+  std::uint64_t sum = 0;
+  for (const Row& row : rows) sum += row.wrong();
+  return sum;
+}
+
+std::string Report::heading() const {
+  std::string lines = text("# {}, {} {} on {}", workload.op, ranks, ranks == 1 ? "rank" : "ranks",
+                           printable(device_name));
+  lines += executor.empty() ? ", not on gangway\n" : text(", {} executor\n", executor);
+  for (const LinkReport& link : links) lines += describe_link(link);
+  const std::string names = text("{:>10} {:>8} {:>8} {:>7}", "time", "algbw", "busbw", "#wrong");
+  const std::string units = text("{:>10} {:>8} {:>8} {:>7}", "(us)", "(GB/s)", "(GB/s)", "");
+  return lines + text("#\n#{:48} {:^36} {:>22}\n", "", "out-of-place", "in-place") +
+         text("#{:>11} {:>12} {:>9} {:>7} {:>5} {} {}\n", "size", "count", "type", "redop", "root",
+              names, names) +
+         text("#{:>11} {:>12} {:23} {} {}\n", "(B)", "(elements)", "", units, units);
+}
+
+std::string Report::line(const Row& row) const {
+  using Kind = Collective::Kind;
+  const bool copies = workload.kind == Kind::kAllGather || workload.kind == Kind::kBroadcast;
+  const bool rooted = workload.kind == Kind::kReduce || workload.kind == Kind::kBroadcast;
+  return text("{:>12} {:>12} {:>9} {:>7} {:>5} {} {}\n", row.bytes, row.count, workload.type.name,
+              copies ? "none" : "sum", rooted ? 0 : -1, columns(row.out_of_place),
+              columns(row.in_place));
+}
+
+std::string Report::footing() const {
+  double bandwidth = 0;
+  for (const Row& row : rows) bandwidth += row.out_of_place.busbw + row.in_place.busbw;
+  return text("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4f}\n", wrong(),
+              wrong() == 0 ? "OK" : "FAILED", bandwidth / static_cast<double>(2 * rows.size()));
+}
+
+std::string Report::json() const {
+  Json all{{"device", on_gpu ? "cuda" : "cpu"},
+           {"ranks", ranks},
+           {"executor", executor.empty() ? Json() : Json(executor)},
+           {"links", Json::array()},
+           {"results", Json::array()}};
+  for (const LinkReport& link : links) {
+    Json refused = Json::array();
+    for (const RefusalReport& refusal : link.refused) {
+      refused.push_back(
+          {{"route", refusal.route}, {"cause", refusal.cause}, {"detail", refusal.detail}});
+    }
+    all["links"].push_back(
+        {{"from", link.from}, {"to", link.to}, {"route", link.route}, {"refused", refused}});
+  }
+  for (const Row& row : rows) {
+    all["results"].push_back({{"op", workload.op},
+                              {"type", workload.type.name},
+                              {"bytes", row.bytes},
+                              {"time_us", row.out_of_place.time_us},
+                              {"algbw", row.out_of_place.algbw},
+                              {"busbw", row.out_of_place.busbw},
+                              {"wrong", row.wrong()}});
+  }
+  return all.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace gangway::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/bench/measure.h"
+
+namespace gangway::cli {
+
+struct Report {
+  const Workload& workload;
+  int ranks = 0;
+  bool on_gpu = false;
+  std::string device_name{};
+  std::string executor{};  // Empty under NCCL itself.
+  std::vector<LinkReport> links{};
+  std::vector<Row> rows{};
+
+  std::uint64_t wrong() const;
+
+  // The table, in the pieces in which it becomes known.
+  std::string heading() const;
+  std::string line(const Row& row) const;
+  std::string footing() const;
+
+  std::string json() const;
+};
+
+}  // namespace gangway::cli

@@ -1,0 +1,68 @@
+#include "cli/isolate/mounts.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/descriptor.h"
+#include "base/settings.h"
+
+namespace gangway::cli {
+namespace {
+
+constexpr const char* kCommonDirectory = "/tmp/gangway-common";
+
+Status bind(const Descriptor& directory, const std::string& path) {
+  std::error_code ignored;  // The mount reports it.
+  std::filesystem::create_directories(path, ignored);
+  const std::string source = text("/proc/self/fd/{}", directory.get());
+  return check_errno(::mount(source.c_str(), path.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+                     text("mounting {}", path));
+}
+
+// Puts empty file systems over the places where ranks could meet.
+Status cover_meeting_places(std::vector<std::string> kept) {
+  const std::string mps = environment("CUDA_MPS_PIPE_DIRECTORY");
+  kept.push_back(mps.empty() ? "/tmp/nvidia-mps" : mps);
+  std::vector<std::pair<std::string, Descriptor>> held;
+  for (const std::string& path : kept) {
+    Descriptor directory(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (directory) held.emplace_back(path, std::move(directory));
+  }
+  for (const char* path : {"/tmp", "/dev/shm", "/run/gangway"}) {
+    if (::access(path, F_OK) != 0) continue;
+    GW_TRY(check_errno(::mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"),
+                       text("mounting a private {}", path)));
+  }
+  for (const auto& [path, directory] : held) {
+    if (::access(path.c_str(), F_OK) != 0) GW_TRY(bind(directory, path));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status prepare_common_directory(const std::vector<std::string>& kept) {
+  GW_TRY(check_errno(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
+                     "making the mounts private"));
+  GW_TRY(cover_meeting_places(kept));
+  return check_errno(::mkdir(kCommonDirectory, 0700), "making the common directory");
+}
+
+Status mount_private_directories(bool with_common_directory, std::vector<std::string> kept) {
+  if (with_common_directory) {
+    kept.emplace_back(kCommonDirectory);
+    ::setenv(setting::kDirectory.name, kCommonDirectory, 1);
+  } else {
+    ::unsetenv(setting::kDirectory.name);
+  }
+  GW_TRY(cover_meeting_places(std::move(kept)));
+  // CUDA does not start while /proc shows another PID namespace.
+  return check_errno(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
+                     "mounting a private /proc");
+}
+
+}  // namespace gangway::cli

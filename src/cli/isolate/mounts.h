@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+// What isolated ranks see of the file system. Nothing here is visible outside their namespaces.
+
+namespace gangway::cli {
+
+// In a new mount namespace that the ranks' will descend from.
+Status prepare_common_directory(const std::vector<std::string>& kept);
+
+// In a rank's own mount and PID namespaces: a fresh /proc, /tmp, /dev/shm and /run/gangway. Sets
+// GANGWAY_DIR to the common directory, or unsets it. The `kept` directories stay visible, and so
+// does the MPS daemon's.
+Status mount_private_directories(bool with_common_directory, std::vector<std::string> kept);
+
+}  // namespace gangway::cli

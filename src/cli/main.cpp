@@ -1,0 +1,110 @@
+#include <CLI/CLI.hpp>
+
+#include "base/settings.h"
+#include "cli/bench/bench.h"
+#include "cli/exit_status.h"
+#include "cli/run/run.h"
+
+// The only file that includes CLI11, which is slow to compile.
+
+namespace gangway::cli {
+namespace {
+
+std::string settings_help() {
+  std::string help = "Settings, read from the environment:";
+  for (const Setting* entry : setting::kAll) {
+    help += text("\n  {:<22}{}", entry->name, entry->help);
+    if (!entry->choices.empty()) help += text(" {{{}}}", entry->choices);
+    if (!entry->fallback.empty()) help += text(" [{}]", entry->fallback);
+  }
+  return help;
+}
+
+void declare_bench(CLI::App& command, BenchOptions& options) {
+  static const std::map<std::string, Isolation> isolations{{"none", Isolation::kNone},
+                                                           {"container", Isolation::kContainer},
+                                                           {"sealed", Isolation::kSealed}};
+  constexpr int kMost = 1'000'000'000;
+  command
+      .add_option("OP", options.op, "all_reduce, all_gather, reduce_scatter, broadcast or reduce")
+      ->capture_default_str();
+  command
+      .add_option_function<int>(
+          "--ranks", [&](int ranks) { options.ranks = ranks; },
+          "Start this many ranks here. Without it, be one rank of a job")
+      ->check(CLI::Range(1, kMostLaunchedRanks));
+  command
+      .add_option_function<std::string>(
+          "--isolate", [&](const std::string& name) { options.isolation = isolations.at(name); },
+          "container: private namespaces, with one directory and a bridge in common. sealed: only "
+          "the bridge")
+      ->check(CLI::IsMember(isolations));
+  command.add_option("--device", options.device, "Where the buffers live")
+      ->check(CLI::IsMember(split(setting::kDevice.choices, ',')));
+  command.add_option("--route", options.route, "Use this route or fail: direct or host");
+  command.add_option("-b,--minbytes", options.smallest, "The smallest size [8]");
+  command.add_option("-e,--maxbytes", options.largest, "The largest size [32M]");
+  command.add_option("-f,--stepfactor", options.factor, "From one size to the next")
+      ->check(CLI::Range(2, kMost))
+      ->capture_default_str();
+  command.add_option("-n,--iters", options.iterations, "Timed calls per size")
+      ->check(CLI::Range(1, kMost))
+      ->capture_default_str();
+  command.add_option("-w,--warmup_iters", options.warmups, "Untimed calls before them")
+      ->check(CLI::Range(0, kMost))
+      ->capture_default_str();
+  command
+      .add_option("-d,--datatype", options.type, "float, half, bfloat16, double, int32 or int64")
+      ->capture_default_str();
+  command.add_option("--library", options.library, "Measure this libnccl.so.2 instead of gangway");
+  command.add_flag("--json", options.json, "Print one JSON object instead of the table");
+}
+
+int dispatch(std::vector<std::string> words) {
+  CLI::App app("GPU collectives between isolated containers, as a drop-in NCCL.", "gangway");
+  app.set_version_flag("--version", "gangway " GANGWAY_VERSION);
+  app.footer(settings_help());
+  app.require_subcommand(0, 1);
+  CLI::App& run_command = *app.add_subcommand("run", "Start an NCCL program on gangway");
+  run_command.footer("Example: gangway run -- python train.py");
+  BenchOptions options;
+  CLI::App& bench_command = *app.add_subcommand("bench", "Time and check a collective");
+  declare_bench(bench_command, options);
+
+  // The program's words are its own, whatever they look like.
+  std::vector<std::string> program;
+  if (!words.empty() && words.front() == "run") {
+    const auto end = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
+      return word == "--" || !word.starts_with('-');
+    });
+    program.assign(end != words.end() && *end == "--" ? end + 1 : end, words.end());
+    words.erase(end, words.end());
+  }
+  try {
+    std::reverse(words.begin(), words.end());
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    complain(text("{}\nSee gangway --help.", error.what()));
+    return kBadUsage;
+  }
+
+  if (bench_command) return bench(options);
+  if (!program.empty()) return run(program);
+  complain(run_command ? "run needs a program: gangway run -- PROGRAM [ARGUMENT...]"
+                       : "give a command, run or bench. See gangway --help.");
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace gangway::cli
+
+int main(int argc, char** argv) {
+  try {
+    return gangway::cli::dispatch({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::exception& exception) {
+    std::fprintf(stderr, "gangway: %s\n", exception.what());
+    return gangway::cli::kFault;
+  }
+}

@@ -1,0 +1,128 @@
+#include <ostream>
+
+#include "base/settings.h"
+#include "execute/choice.h"
+#include "support/batch.h"
+#include "support/expect.h"
+#include "support/machine.h"
+#include "support/ranks.h"
+
+// The one suite that every route and executor must pass, through libnccl.so.2 in real processes.
+// The machine decides the executor; GANGWAY_TEST_EXECUTOR, if set, says which it should be.
+
+namespace gangway::test {
+namespace {
+
+using Kind = Collective::Kind;
+
+struct Configuration {
+  const char* route;
+  int ranks;
+};
+
+std::ostream& operator<<(std::ostream& out, const Configuration& configuration) {
+  return out << configuration.route << "_" << configuration.ranks;
+}
+
+std::vector<Case> every_type_and_operator(CaseMaker& maker) {
+  std::vector<Case> cases;
+  for (int type = 0; type < kDataTypes; ++type) {
+    const auto data_type = static_cast<DataType>(type);
+    for (int op = 0; op < kOperators; ++op) {
+      // The larger size is past the packets, which have arithmetic loops of their own.
+      for (const std::size_t bytes : {1032, 600'008}) {
+        const Kind kind = std::array{Kind::kAllReduce, Kind::kReduce}.at(cases.size() / 2 % 2);
+        cases.push_back(
+            maker.make(kind, data_type, static_cast<Operator>(op), bytes / size_of(data_type)));
+      }
+      cases.push_back(maker.make(Kind::kReduceScatter, data_type, static_cast<Operator>(op), 77));
+    }
+    cases.push_back(maker.make(Kind::kAllGather, data_type, Operator::kSum, 77));
+    cases.push_back(maker.make(Kind::kBroadcast, data_type, Operator::kSum, 77));
+  }
+  return cases;
+}
+
+std::vector<Case> awkward_counts(CaseMaker& maker) {
+  std::vector<Case> cases;
+  for (const Kind kind : kKinds) {
+    for (const std::size_t count : {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537}) {
+      for (const bool in_place : {false, true}) {
+        cases.push_back(maker.any_with_count(kind, count));
+        cases.back().in_place = in_place;
+      }
+    }
+  }
+  return cases;
+}
+
+// Each part of these is longer than a channel's whole ring of slots.
+std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Medium medium) {
+  ExecutorChoice choice;
+  if (rank.executor() == "fused") choice.kind = ExecutorChoice::Kind::kFused;
+  if (rank.executor() == "stream") choice.kind = ExecutorChoice::Kind::kStream;
+  const std::size_t ring = choice.inbox_bytes(medium, Neighbourhood(0, rank.ranks()).peers());
+  std::vector<Case> cases;
+  for (const Kind kind : kKinds) {
+    Case call = maker.any_with_count(kind, 0);
+    const std::size_t parts = call.collective.counts_one_share() ? 1 : rank.ranks();
+    call.collective.count = parts * ring / size_of(call.collective.type) + 12'345;
+    cases.push_back(call);
+  }
+  return cases;
+}
+
+std::vector<Case> mixed(CaseMaker& maker, int calls, std::size_t most_bytes) {
+  std::vector<Case> cases(calls);
+  for (Case& call : cases) call = maker.any(most_bytes);
+  return cases;
+}
+
+void expect_set_up_as_asked(cli::Rank& rank, const Configuration& configuration) {
+  const std::vector<cli::LinkReport> links = must(rank.links());
+  const int ranks = rank.ranks();
+  EXPECT_EQ(links.size(), ranks > kMaxPorts ? ranks : ranks * (ranks - 1) / 2);
+  for (const cli::LinkReport& link : links) EXPECT_EQ(link.route, configuration.route);
+  const std::string executor = environment("GANGWAY_TEST_EXECUTOR");
+  if (!executor.empty() && ranks > 1) {
+    EXPECT_EQ(rank.executor(), executor);
+  }
+}
+
+class Conformance : public ::testing::TestWithParam<Configuration> {};
+
+// One test and not five, since starting CUDA in eight processes takes longer than most of them.
+TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
+  const Configuration configuration = GetParam();
+  const bool direct = configuration.route == std::string_view("direct");
+  if (direct) {
+    SKIP_WITHOUT_GPU();
+  }
+  const ScopedVariable route("GANGWAY_REQUIRE", configuration.route);
+  in_ranks(isolated(configuration.ranks), [&](cli::Rank& rank) {
+    expect_set_up_as_asked(rank, configuration);
+    CaseMaker maker(rank.rank(), rank.ranks(), configuration.ranks);
+    run_cases(rank, awkward_counts(maker));
+    run_cases(rank, every_type_and_operator(maker));
+    for (const Case& call :
+         beyond_the_ring(maker, rank, direct ? Medium::kGpuMemory : Medium::kHostMemory)) {
+      run_cases(rank, {call});
+    }
+    run_cases(rank, mixed(maker, 3000, 16 * kKiB));
+    run_cases(rank, mixed(maker, 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
+  });
+}
+
+std::vector<Configuration> configurations() {
+  std::vector<Configuration> all;
+  for (const char* route : {"direct", "host"}) {
+    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) all.push_back({route, ranks});
+  }
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(Routes, Conformance, ::testing::ValuesIn(configurations()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace gangway::test

@@ -1,0 +1,129 @@
+#include <dlfcn.h>
+
+#include "support/batch.h"
+#include "support/expect.h"
+#include "support/machine.h"
+#include "support/ranks.h"
+
+// What only a GPU can show: streams, graphs, and the methods of `direct`.
+
+namespace gangway::test {
+namespace {
+
+// For driver calls that the library itself has no use for.
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  void* function = ::dlsym(::dlopen("libcuda.so.1", RTLD_NOW), name);
+  ASSERT_NE(function, nullptr) << name;
+  must(cuda::check(name, reinterpret_cast<int (*)(Arguments...)>(function)(arguments...)));
+}
+
+std::vector<Case> some_cases(const cli::Rank& rank, std::uint64_t seed) {
+  CaseMaker maker(rank.rank(), rank.ranks(), seed);
+  std::vector<Case> cases(60);
+  for (Case& call : cases) call = maker.any(16 * kMiB);
+  return cases;
+}
+
+void expect_one_link(cli::Rank& rank, const char* route, const char* method) {
+  const auto links = must(rank.links());
+  ASSERT_EQ(links.size(), 1);
+  EXPECT_EQ(links[0].route, route);
+  EXPECT_EQ(links[0].method, method);
+  run_cases(rank, some_cases(rank, 1));
+}
+
+class OnGpu : public ::testing::Test {
+  void SetUp() override {
+    SKIP_WITHOUT_GPU();
+    SKIP_WITHOUT_ISOLATION();
+  }
+};
+
+TEST_F(OnGpu, ContainersPassADescriptorEvenWithEqualPids) {
+  in_ranks({2, cli::Isolation::kContainer, false},
+           [](cli::Rank& rank) { expect_one_link(rank, "direct", "descriptor handle"); });
+}
+
+TEST_F(OnGpu, SealedRanksPassALegacyHandle) {
+  in_ranks({2, cli::Isolation::kSealed},
+           [](cli::Rank& rank) { expect_one_link(rank, "direct", "legacy IPC handle"); });
+}
+
+TEST_F(OnGpu, SealedRanksWithEqualPidsAreToldSo) {
+  in_processes({2, cli::Isolation::kSealed, false}, [](const Process& process) {
+    nccl::Comm comm = nullptr;
+    const auto result = nccl::ncclCommInitRank(&comm, 2, process.next_id(), process.rank);
+    // An MPS daemon makes the calls itself, and so can get round the driver's check.
+    if (result == nccl::kSuccess) {
+      const char* executor = nullptr;
+      EXPECT_EQ(gangwayCommDescribe(comm, nullptr, &executor, nullptr), 0);
+      EXPECT_STREQ(executor, "FIXME");
+      return;
+    }
+    EXPECT_EQ(result, nccl::kSystemError);
+    for (const char* part : {"[no-route]", "[pid-numbers-equal]", "both are PID 2", "gangway run",
+                             "host refused", "[no-shared-socket]"}) {
+      EXPECT_TRUE(mentions(nccl::ncclGetLastError(nullptr), part));
+    }
+  });
+}
+
+TEST_F(OnGpu, OneSlowPairMakesNoOtherSlow) {
+  in_processes(isolated(3), [](const Process& process) {
+    const ScopedVariable routes("GANGWAY_REQUIRE", process.rank == 2 ? "host" : "");
+    const cli::Library library;
+    cli::Rank rank(library, process.device, {process.rank, 3});
+    must(rank.join(process.next_id()));
+    for (const cli::LinkReport& link : must(rank.links())) {
+      EXPECT_EQ(link.route, link.to == 2 ? "host" : "direct");
+    }
+    run_cases(rank, some_cases(rank, 2));
+  });
+}
+
+TEST_F(OnGpu, CallsOnDifferentStreamsTakeTurns) {
+  in_ranks(isolated(2), [](cli::Rank& rank) {
+    Batch batch(rank.device(), rank.rank(), 2, some_cases(rank, 3));
+    batch.prepare();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const cuda::Stream brief = must(cuda::create_stream());
+      batch.submit(index, rank.comm(), index % 5 == 0 ? nullptr : brief.get());
+    }
+    EXPECT_EQ(nccl::ncclCommFinalize(rank.comm()), nccl::kSuccess);
+    batch.check();
+  });
+}
+
+TEST_F(OnGpu, GraphsReplayBetweenEagerCalls) {
+  for (const char* route : {"direct", "host"}) {
+    const ScopedVariable routes("GANGWAY_REQUIRE", route);
+    in_ranks(isolated(3), [](cli::Rank& rank) {
+      const cuda::Stream side = must(cuda::create_stream());
+      Batch captured(rank.device(), rank.rank(), 3, some_cases(rank, 4));
+      void* graph = nullptr;
+      void* executable = nullptr;
+      call_driver("cuStreamBeginCapture_v2", side.get(), 0);
+      captured.submit_all(rank.comm(), side.get());
+      call_driver("cuStreamEndCapture", side.get(), &graph);
+      call_driver("cuGraphInstantiateWithFlags", &executable, graph, 0ULL);
+
+      Batch eager(rank.device(), rank.rank(), 3, some_cases(rank, 5));
+      for (std::uint64_t round = 0; round < 3; ++round) {
+        captured.prepare(round);
+        eager.prepare(round);
+        for (std::size_t index = 0; index < eager.size(); ++index) {
+          if (index == 10 + round) call_driver("cuGraphLaunch", executable, side.get());
+          eager.submit(index, rank.comm(), rank.device().stream());
+        }
+        eager.check();
+        captured.check();
+      }
+      call_driver("cuGraphExecDestroy", executable);
+      call_driver("cuGraphDestroy", graph);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace gangway::test

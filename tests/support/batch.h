@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <random>
+#include <vector>
+
+#include "base/bytes.h"
+#include "cli/bench/rank.h"
+#include "support/reference.h"
+
+namespace gangway::test {
+
+// One call. Every rank has the same collective and seed; the placement is each rank's own.
+struct Case {
+  Collective collective;
+  std::uint64_t seed = 1;
+  bool in_place = false;
+  std::size_t input_shift = 0;  // Bytes past an aligned address.
+  std::size_t output_shift = 0;
+};
+
+// Draws the same collectives on every rank, and different placements.
+class CaseMaker {
+ public:
+  CaseMaker(int rank, int ranks, std::uint64_t seed)
+      : ranks_(ranks), shared_(seed), own_(seed * 1000 + rank + 1) {}
+
+  // The root is random.
+  Case make(Collective::Kind kind, DataType type, Operator op, std::size_t count);
+  Case any_with_count(Collective::Kind kind, std::size_t count);
+  // Sizes are spread evenly over the powers of two up to `most_bytes`.
+  Case any(std::size_t most_bytes);
+
+ private:
+  int ranks_;
+  std::mt19937_64 shared_;
+  std::mt19937_64 own_;
+};
+
+// Calls that run back to back in one poisoned arena, all of which is then compared with the
+// reference: so a write outside an output, or to an input, is caught too.
+class Batch {
+ public:
+  Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> cases);
+
+  // Fills the arena, with data that depends on `round`.
+  void prepare(std::uint64_t round = 0);
+  void submit(std::size_t index, nccl::Comm comm, nccl::Stream stream) const;
+  void submit_all(nccl::Comm comm, nccl::Stream stream) const;
+  // After the work on the device's own stream.
+  void check() const;
+
+  std::size_t size() const { return cases_.size(); }
+
+ private:
+  struct Placement {
+    std::size_t begin;
+    std::size_t end;
+    std::size_t input;
+    std::size_t output;
+  };
+
+  Example example(std::size_t index) const;
+
+  const cli::Device& device_;
+  int rank_;
+  int ranks_;
+  std::vector<Case> cases_;
+  std::vector<Placement> placements_;
+  std::uint64_t round_ = 0;
+  Bytes expected_;
+  cli::Buffer arena_{nullptr, nullptr};
+};
+
+// Prepares, submits and checks.
+void run_cases(const cli::Rank& rank, std::vector<Case> cases);
+
+inline constexpr std::array kKinds{Collective::Kind::kAllReduce, Collective::Kind::kAllGather,
+                                   Collective::Kind::kReduceScatter, Collective::Kind::kBroadcast,
+                                   Collective::Kind::kReduce};
+
+}  // namespace gangway::test

@@ -1,0 +1,70 @@
+#include "support/machine.h"
+
+#include <fstream>
+
+#include "base/random.h"
+#include "cli/isolate/launch.h"
+#include "cli/process/child.h"
+#include "execute/gpu/kernel_image.h"
+#include "rendezvous/listeners.h"
+#include "support/expect.h"
+#include "topology/identity.h"
+
+namespace gangway::test {
+
+std::filesystem::path build_directory() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
+std::string command_path() { return build_directory() / "bin/gangway"; }
+std::string library_path() { return build_directory() / "lib/gangway/libnccl.so.2"; }
+
+bool has_gpu() {
+  static const bool found =
+      kernel_image() != nullptr &&
+      cli::wait_for(must(cli::start_child([] { return uses_gpu().value_or(false) ? 0 : 1; }))) == 0;
+  return found;
+}
+
+const std::string& why_no_isolation() {
+  static const std::string reason = [] {
+    const auto status =
+        cli::launch_ranks({1, cli::Isolation::kContainer, false}, [](int /*rank*/) { return 0; });
+    return status ? "" : status.error().detail;
+  }();
+  return reason;
+}
+
+std::uint16_t free_port() {
+  return must(Listeners::open(random_bytes<sizeof(SocketName)>(), 0, "127.0.0.1")).endpoint().port;
+}
+
+TemporaryDirectory::TemporaryDirectory()
+    : path_(std::filesystem::temp_directory_path() / ("gangway-test-" + hex(random_bytes<8>()))) {
+  std::filesystem::create_directory(path_);
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+void TemporaryDirectory::write(const std::string& file, const std::string& content) const {
+  std::filesystem::create_directories((path_ / file).parent_path());
+  std::ofstream(path_ / file) << content;
+}
+
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
+  if (const char* before = std::getenv(name)) before_ = before;
+  ::setenv(name, value.c_str(), 1);
+}
+
+ScopedVariable::~ScopedVariable() {
+  if (before_) {
+    ::setenv(name_, before_->c_str(), 1);
+  } else {
+    ::unsetenv(name_);
+  }
+}
+
+}  // namespace gangway::test

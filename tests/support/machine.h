@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+// What the tests need from the machine that they run on.
+
+namespace gangway::test {
+
+// Holds bin/ and lib/.
+std::filesystem::path build_directory();
+std::string command_path();
+std::string library_path();
+
+// Asked in a child, since a process that has started CUDA cannot fork ranks.
+bool has_gpu();
+
+// Empty if private namespaces can be made here.
+const std::string& why_no_isolation();
+
+// On loopback.
+std::uint16_t free_port();
+
+class TemporaryDirectory {
+ public:
+  TemporaryDirectory();
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory();
+
+  const std::filesystem::path& path() const { return path_; }
+  // Makes the directories above it too.
+  void write(const std::string& file, const std::string& content) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+}  // namespace gangway::test
+
+#define SKIP_WITHOUT_GPU() \
+  if (!::gangway::test::has_gpu()) GTEST_SKIP() << "there is no GPU here"
+
+#define SKIP_WITHOUT_ISOLATION()                    \
+  if (!::gangway::test::why_no_isolation().empty()) \
+  GTEST_SKIP() << ::gangway::test::why_no_isolation()

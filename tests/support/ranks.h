@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/bench/rank.h"
+#include "cli/isolate/launch.h"
+
+// Tests in real processes. A failed expectation or an exception in any of them fails the test, and
+// so does one that outlasts its time.
+
+namespace gangway::test {
+
+struct Process {
+  int rank;
+  int ranks;
+  const cli::Device& device;
+  // A new id each time, the same in all processes.
+  std::function<nccl::Id()> next_id;
+};
+
+void in_processes(const cli::Launch& launch, const std::function<void(const Process&)>& body);
+
+// The same, as the ranks of one communicator.
+void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& body);
+
+// Containers if they can be made here, and otherwise plain processes.
+cli::Launch isolated(int ranks);
+
+}  // namespace gangway::test
