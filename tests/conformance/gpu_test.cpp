@@ -54,13 +54,6 @@ TEST_F(OnGpu, SealedRanksWithEqualPidsAreToldSo) {
   in_processes({2, cli::Isolation::kSealed, false}, [](const Process& process) {
     nccl::Comm comm = nullptr;
     const auto result = nccl::ncclCommInitRank(&comm, 2, process.next_id(), process.rank);
-    // An MPS daemon makes the calls itself, and so can get round the driver's check.
-    if (result == nccl::kSuccess) {
-      const char* executor = nullptr;
-      EXPECT_EQ(gangwayCommDescribe(comm, nullptr, &executor, nullptr), 0);
-      EXPECT_STREQ(executor, "FIXME");
-      return;
-    }
     EXPECT_EQ(result, nccl::kSystemError);
     for (const char* part : {"[no-route]", "[pid-numbers-equal]", "both are PID 2", "gangway run",
                              "host refused", "[no-shared-socket]"}) {

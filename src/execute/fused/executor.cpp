@@ -1,6 +1,7 @@
 #include "execute/fused/executor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "channel/packet.h"
@@ -38,17 +39,22 @@ Layout carve(std::size_t inbox_bytes, std::uint32_t blocks, const Tuning& tuning
 
 class FusedExecutor final : public GpuExecutor {
  public:
-  FusedExecutor(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Resources resources)
+  FusedExecutor(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Resources resources, cuda::PinnedMemory abort_flag)
       : GpuExecutor(gpu, std::move(resources)),
+        abort_flag_(std::move(abort_flag)),
         channels_(channels),
         blocks_(blocks),
         tuning_(channels.medium == Medium::kGpuMemory ? kOverGpuMemory : kOverHostMemory),
         layout_(carve(channels.inbox_bytes, blocks, tuning_)) {}
 
+  void abort() override { std::atomic_ref(*abort_flag()).store(1); }
+
  private:
+  std::uint32_t* abort_flag() const { return reinterpret_cast<std::uint32_t*>(abort_flag_.get()); }
+
   Status enqueue(const Call& call) override {
     const Collective& collective = call.collective;
-    FusedLaunch launch{.state = reinterpret_cast<FusedState*>(state()),
+    FusedLaunch launch{.state = state<FusedState>(),
                        .abort_flag = abort_flag(),
                        .layout = layout_,
                        .work = plan_work(call, channels_.neighbourhood, tuning_.most_in_one_shot),
@@ -70,6 +76,7 @@ class FusedExecutor final : public GpuExecutor {
     return collective.bytes() * std::max(shares, 1) <= tuning_.most_in_packets;
   }
 
+  const cuda::PinnedMemory abort_flag_;  // On the host, so that raising it needs no CUDA call.
   const Channels channels_;
   const std::uint32_t blocks_;
   const Tuning tuning_;
@@ -81,7 +88,8 @@ class FusedExecutor final : public GpuExecutor {
 Result<std::unique_ptr<Executor>> make_fused_executor(const Gpu& gpu, const Channels& channels,
                                                       std::uint32_t blocks) {
   GW_ASSIGN(auto resources, GpuExecutor::Resources::create(gpu, sizeof(FusedState)));
-  return std::make_unique<FusedExecutor>(gpu, channels, blocks, std::move(resources));
+  GW_ASSIGN(auto abort_flag, cuda::allocate_pinned(sizeof(std::uint32_t)));
+  return std::make_unique<FusedExecutor>(gpu, channels, blocks, std::move(resources), std::move(abort_flag));
 }
 
 }  // namespace gangway

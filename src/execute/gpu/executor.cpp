@@ -1,14 +1,11 @@
 #include "execute/gpu/executor.h"
 
-#include <atomic>
-
 namespace gangway {
 
 Result<GpuExecutor::Resources> GpuExecutor::Resources::create(const Gpu& gpu,
                                                               std::size_t state_bytes) {
   Resources resources;
   GW_ASSIGN(resources.order, LaunchOrder::create());
-  GW_ASSIGN(resources.abort_flag, cuda::allocate_pinned(sizeof(std::uint32_t)));
   GW_ASSIGN(resources.state, cuda::allocate_device(state_bytes));
   GW_TRY(cuda::zero(resources.state.get(), state_bytes, gpu.stream()));
   return resources;
@@ -27,7 +24,5 @@ Result<bool> GpuExecutor::finishes_by(Deadline deadline) {
   const cuda::SetupScope scope(gpu_.context().handle);
   return resources_.order.finishes_by(deadline);
 }
-
-void GpuExecutor::abort() { std::atomic_ref(*abort_flag()).store(1); }
 
 }  // namespace gangway

@@ -11,7 +11,6 @@ class GpuExecutor : public Executor {
  public:
   struct Resources {
     LaunchOrder order;
-    cuda::PinnedMemory abort_flag;  // On the host, so that raising it needs no CUDA call.
     cuda::DeviceMemory state;       // Zeroed.
 
     static Result<Resources> create(const Gpu& gpu, std::size_t state_bytes);
@@ -19,7 +18,6 @@ class GpuExecutor : public Executor {
 
   Status run(const Call& call) final;
   Result<bool> finishes_by(Deadline deadline) final;
-  void abort() override;
 
  protected:
   GpuExecutor(const Gpu& gpu, Resources resources) : gpu_(gpu), resources_(std::move(resources)) {}
@@ -27,9 +25,10 @@ class GpuExecutor : public Executor {
   virtual Status enqueue(const Call& call) = 0;
 
   const Gpu& gpu() const { return gpu_; }
-  cuda::Address state() const { return resources_.state.get(); }
-  std::uint32_t* abort_flag() const {
-    return reinterpret_cast<std::uint32_t*>(resources_.abort_flag.get());
+
+  template <class State>
+  State* state() const {
+    return reinterpret_cast<State*>(resources_.state.get());
   }
 
  private:

@@ -111,38 +111,47 @@ class StreamExecutor final : public GpuExecutor {
                     round_down((channels.inbox_bytes - kSignalBytes) / kSlots, 4 * kKiB))} {}
 
   Status mark_slots_free() {
-    GW_TRY(raise_in_every_row([](SignalRow& row) { return &row.freed.value; }));
+    Writes writes;
+    for_each_row([&](SignalRow& row) { writes.push_back(raise(row.freed.value)); });
+    GW_TRY(submit(writes));
     return GW_CUDA(cuStreamSynchronize, gpu().stream());
   }
 
   void abort() override {
-    GpuExecutor::abort();
+    // The kernels must know before the waits let them start.
+    Writes writes{raise(state<StreamState>()->aborted)};
+    for_each_row([&](SignalRow& row) {
+      writes.push_back(raise(row.filled.reader_note));
+      writes.push_back(raise(row.freed.reader_note));
+    });
     const cuda::SetupScope scope(gpu().context().handle);
-    // If these fail the context is lost, and its streams with it.
-    raise_in_every_row([](SignalRow& row) { return &row.filled.reader_note; });
-    raise_in_every_row([](SignalRow& row) { return &row.freed.reader_note; });
+    submit(writes);  // If this fails the context is lost, and its streams with it.
   }
 
  private:
+  using Writes = std::vector<cuda::MemoryOperation>;
+
   Status enqueue(const Call& call) override {
     Work work = plan_work(call, channels_.neighbourhood, layout_.bulk_slot_bytes);
     work.cut = cut_message(call.collective, work.plan, {.slot_bytes = layout_.bulk_slot_bytes});
     StreamLaunch blank{};
-    blank.finished_blocks = reinterpret_cast<std::uint32_t*>(state());
-    blank.abort_flag = abort_flag();
+    blank.state = state<StreamState>();
     blank.reduction = work.reduction;
     PhaseWriter writer(gpu(), channels_.ports, layout_, blank, blocks_, call.stream);
     interpret(work, 0, writer);
     return writer.status();
   }
 
-  Status raise_in_every_row(std::uint32_t* (*word_of)(SignalRow&)) {
-    std::vector<cuda::MemoryOperation> writes;
+  template <class Visit>
+  void for_each_row(Visit visit) const {
     for (std::byte* inbox : channels_.ports.inbox) {
       for (std::uint32_t slot = 0; inbox != nullptr && slot < kSlots; ++slot) {
-        writes.push_back(raise(*word_of(signal_row(inbox, slot))));
+        visit(signal_row(inbox, slot));
       }
     }
+  }
+
+  Status submit(Writes& writes) const {
     if (writes.empty()) return {};
     return GW_CUDA(cuStreamBatchMemOp, gpu().stream(), static_cast<unsigned>(writes.size()),
                    writes.data(), 0);
@@ -157,7 +166,7 @@ class StreamExecutor final : public GpuExecutor {
 
 Result<std::unique_ptr<Executor>> make_stream_executor(const Gpu& gpu, const Channels& channels,
                                                        std::uint32_t blocks) {
-  GW_ASSIGN(auto resources, GpuExecutor::Resources::create(gpu, sizeof(std::uint32_t)));
+  GW_ASSIGN(auto resources, GpuExecutor::Resources::create(gpu, sizeof(StreamState)));
   auto executor = std::make_unique<StreamExecutor>(gpu, channels, blocks, std::move(resources));
   GW_TRY(executor->mark_slots_free());
   return executor;

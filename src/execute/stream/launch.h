@@ -14,10 +14,14 @@ struct Handover {
   std::uint32_t* raise;  // The one that the peer waits on.
 };
 
+struct StreamState {
+  std::uint32_t finished_blocks;
+  std::uint32_t aborted;  // Not in host memory, where reads of one word by many blocks queue up.
+};
+
 // One phase, whose waits the stream has already passed.
 struct StreamLaunch {
-  std::uint32_t* finished_blocks;
-  const std::uint32_t* abort_flag;  // In host memory.
+  StreamState* state;
   Reduction reduction;
   std::uint32_t move_count;
   std::uint32_t handover_count;
