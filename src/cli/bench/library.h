@@ -9,9 +9,9 @@
 
 #define GW_BENCH_NCCL_CALLS(X)                                                                   \
   X(ncclGetVersion)                                                                              \
-  X(ncclGetErrorString) X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank)               \
-      X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
-          X(ncclBroadcast) X(ncclReduce)
+  X(ncclGetErrorString)                                                                          \
+  X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclCommAbort) \
+      X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) X(ncclBroadcast) X(ncclReduce)
 
 #define GW_BENCH_GANGWAY_CALLS(X) \
   X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommRefusal) X(gangwayCauseExplain)

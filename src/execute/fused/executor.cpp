@@ -39,7 +39,8 @@ Layout carve(std::size_t inbox_bytes, std::uint32_t blocks, const Tuning& tuning
 
 class FusedExecutor final : public GpuExecutor {
  public:
-  FusedExecutor(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Resources resources, cuda::PinnedMemory abort_flag)
+  FusedExecutor(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Resources resources,
+                cuda::PinnedMemory abort_flag)
       : GpuExecutor(gpu, std::move(resources)),
         abort_flag_(std::move(abort_flag)),
         channels_(channels),
@@ -89,7 +90,8 @@ Result<std::unique_ptr<Executor>> make_fused_executor(const Gpu& gpu, const Chan
                                                       std::uint32_t blocks) {
   GW_ASSIGN(auto resources, GpuExecutor::Resources::create(gpu, sizeof(FusedState)));
   GW_ASSIGN(auto abort_flag, cuda::allocate_pinned(sizeof(std::uint32_t)));
-  return std::make_unique<FusedExecutor>(gpu, channels, blocks, std::move(resources), std::move(abort_flag));
+  return std::make_unique<FusedExecutor>(gpu, channels, blocks, std::move(resources),
+                                         std::move(abort_flag));
 }
 
 }  // namespace gangway

@@ -7,14 +7,10 @@
 
 namespace gangway {
 
-#ifndef GW_LPB
-#define GW_LPB 2
-#define GW_LT 256
-#endif
 inline constexpr int kMaxFusedBlocks = 32;
 // While one lane of a block waits for a signal or a fence, the other keeps the SM moving data.
-inline constexpr std::uint32_t kLanesPerBlock = GW_LPB;
-inline constexpr std::uint32_t kLaneThreads = GW_LT;
+inline constexpr std::uint32_t kLanesPerBlock = 2;
+inline constexpr std::uint32_t kLaneThreads = 256;
 inline constexpr std::uint32_t kFusedBlockThreads = kLanesPerBlock * kLaneThreads;
 static_assert(std::size_t{kMaxFusedBlocks} * kLanesPerBlock <= kMaxLanes);
 

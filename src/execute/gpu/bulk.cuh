@@ -25,18 +25,22 @@ struct AlignedAccess {
 
   __device__ __forceinline__ bool load(int port, Pack (&packs)[kPacks]) const {
     const std::byte* source = move.source(slots, port) + offset;
+    const CachePolicy policy = cache_policy(port == move.own_port);
 #pragma unroll
     for (std::uint32_t i = 0; i < kPacks; ++i) {
-      packs[i] = offset + i * stride < end ? load_pack(source + std::size_t{i} * stride) : Pack{};
+      packs[i] =
+          offset + i * stride < end ? load_pack(source + std::size_t{i} * stride, policy) : Pack{};
     }
     return true;
   }
 
   __device__ __forceinline__ void store(int port, const Pack (&packs)[kPacks]) const {
     std::byte* destination = move.destination(slots, port) + offset;
+    const CachePolicy policy = cache_policy(port == move.own_port);
 #pragma unroll
     for (std::uint32_t i = 0; i < kPacks; ++i) {
-      if (offset + i * stride < end) store_pack(destination + std::size_t{i} * stride, packs[i]);
+      if (offset + i * stride < end)
+        store_pack(destination + std::size_t{i} * stride, packs[i], policy);
     }
   }
 };

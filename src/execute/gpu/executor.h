@@ -11,7 +11,7 @@ class GpuExecutor : public Executor {
  public:
   struct Resources {
     LaunchOrder order;
-    cuda::DeviceMemory state;       // Zeroed.
+    cuda::DeviceMemory state;  // Zeroed.
 
     static Result<Resources> create(const Gpu& gpu, std::size_t state_bytes);
   };

@@ -32,6 +32,50 @@ __device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack)
                : "memory");
 }
 
+// How long L2 should hold on to a line. Slots are read again at once and a program's buffers are
+// not, so letting the buffers go first saves trips to memory.
+struct CachePolicy {
+  std::uint64_t bits = 0;
+};
+
+#if __CUDA_ARCH__ >= 800
+__device__ __forceinline__ CachePolicy cache_policy(bool evict_first) {
+  CachePolicy first;
+  CachePolicy normal;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first.bits));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal.bits));
+  return evict_first ? first : normal;
+}
+
+__device__ __forceinline__ Pack load_pack(const std::byte* address, CachePolicy policy) {
+  Pack pack;
+  asm volatile("ld.relaxed.sys.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+               : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]), "=r"(pack.words[3])
+               : "l"(address), "l"(policy.bits)
+               : "memory");
+  return pack;
+}
+
+__device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack,
+                                           CachePolicy policy) {
+  asm volatile("st.global.L2::cache_hint.v4.u32 [%0], {%1, %2, %3, %4}, %5;" ::"l"(address),
+               "r"(pack.words[0]), "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3]),
+               "l"(policy.bits)
+               : "memory");
+}
+#else
+__device__ __forceinline__ CachePolicy cache_policy(bool /*evict_first*/) { return {}; }
+
+__device__ __forceinline__ Pack load_pack(const std::byte* address, CachePolicy /*policy*/) {
+  return load_pack(address);
+}
+
+__device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack,
+                                           CachePolicy /*policy*/) {
+  store_pack(address, pack);
+}
+#endif
+
 // For the program's own buffers: any alignment, and only the first `bytes` (up to 16) are touched.
 // Not inlined, as they are rare and would otherwise be repeated for every type.
 inline __device__ __noinline__ Pack load_ragged(const std::byte* address, std::uint32_t bytes) {
