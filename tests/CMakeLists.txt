@@ -12,7 +12,7 @@ target_include_directories(gangway_test_support PUBLIC .)
 target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest_main)
 
 # One program for each folder.
-foreach(suite conformance)
+foreach(suite conformance unit)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE gangway_test_support)
@@ -22,4 +22,26 @@ foreach(suite conformance)
   add_dependencies(${suite}_tests gangway)
   gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 300 LABELS ${suite})
+endforeach()
+
+find_path(INCLUDE_RAPIDCHECK rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+target_include_directories(unit_tests SYSTEM PRIVATE ${INCLUDE_RAPIDCHECK})
+target_link_libraries(unit_tests PRIVATE ${RAPIDCHECK_LIBRARY})
+
+# The vendor's headers, where there are any, to hold our own declarations against.
+find_path(INCLUDE_CUDA cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(INCLUDE_CUDA)
+  target_include_directories(unit_tests SYSTEM PRIVATE ${INCLUDE_CUDA})
+endif()
+
+# These drive the command and the library from outside, as users do.
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(file ${system_tests})
+  get_filename_component(name ${file} NAME_WE)
+  add_test(NAME system.${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(system.${name} PROPERTIES TIMEOUT 300 LABELS system
+                       ENVIRONMENT GANGWAY_BUILD=${PROJECT_BINARY_DIR}
+                       SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()

@@ -1,0 +1,66 @@
+import os
+import socket
+import subprocess
+
+import pytest
+from harness import GANGWAY, clean_environment
+
+
+@pytest.fixture
+def start():
+    """Starts processes, and ends any that outlive the test."""
+    started = []
+
+    def launch(*command, **variables):
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env=clean_environment(**variables),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        started.append(process)
+        return process
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def rank(start, port, tmp_path):
+    """Starts `gangway bench` as one rank of a job on loopback."""
+
+    def launch(number, ranks, *options, **variables):
+        job = {
+            "RANK": number,
+            "WORLD_SIZE": ranks,
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": port,
+            "GANGWAY_SECRET": "open sesame",
+            "GANGWAY_DIR": tmp_path,
+            "GANGWAY_INIT_TIMEOUT": 30,
+        }
+        return start(GANGWAY, "bench", "--json", *(options or ["-e", "4K"]), **job | variables)
+
+    return launch
+
+
+@pytest.fixture(scope="session")
+def namespaces():
+    """The command that runs a program as PID 1 of a private namespace."""
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    command = ["unshare", *as_root, "--pid", "--fork", "--kill-child", "--mount-proc"]
+    tried = subprocess.run([*command, "--net", "true"], capture_output=True, text=True, check=False)
+    if tried.returncode != 0:
+        pytest.skip(f"namespaces cannot be made here: {tried.stderr}")
+    return command

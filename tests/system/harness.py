@@ -1,0 +1,52 @@
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GANGWAY_BUILD", SOURCE / "build")).resolve()
+GANGWAY = BUILD / "bin/gangway"
+LIBRARY = BUILD / "lib/gangway/libnccl.so.2"
+SANITIZED = "GANGWAY_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+PATIENCE = 60
+
+
+def clean_environment(**variables):
+    """No job's variables, and the CPU even where there is a GPU."""
+    kept = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+    return kept | {"GANGWAY_DEVICE": "cpu"} | {name: str(v) for name, v in variables.items()}
+
+
+def run(*command, **variables):
+    return subprocess.run(
+        [str(word) for word in command],
+        env=clean_environment(**variables),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=PATIENCE)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def checked_report(result):
+    """The JSON of a bench that must have succeeded."""
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert report["results"]
+    assert all(row["wrong"] == 0 for row in report["results"])
+    return report
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value

@@ -1,0 +1,91 @@
+"""libnccl.so.2 as the loader sees it."""
+
+import ctypes
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import LIBRARY, SANITIZED, SOURCE, run
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitized library is not the one that ships")
+
+
+def exports(library):
+    listing = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library)
+    return set(listing.stdout.split())
+
+
+def documented(heading):
+    page = (SOURCE / "docs/nccl-calls.md").read_text()
+    section = page.split(f"## {heading}\n")[1].split("\n## ")[0]
+    rows = "".join(line for line in section.splitlines() if line.startswith("|"))
+    return set(re.findall(r"`(nccl\w+)`", rows))
+
+
+def test_it_exports_the_documented_calls_and_their_twins_and_nothing_else():
+    calls = documented("Provided") | documented("Not provided")
+    own = set(re.findall(r"int (gangway\w+)\(", (SOURCE / "include/gangway/gangway.h").read_text()))
+    twins = {f"p{name}" for name in calls}
+    assert len(calls) == 82  # As in NCCL 2.30.7.
+    assert exports(LIBRARY) == calls | twins | own | {"ncclResetDebugInitInternal"}
+
+
+def test_it_exports_all_that_the_toolkits_nccl_does():
+    theirs = Path("/usr/local/cuda/lib64/libnccl.so.2")
+    if not theirs.exists():
+        pytest.skip("the CUDA toolkit here has no NCCL")
+    public = {name for name in exports(theirs) if re.match("p?nccl", name)}
+    assert public
+    assert public - exports(LIBRARY) == set()
+
+
+def test_every_call_that_is_not_provided_says_so():
+    library = ctypes.CDLL(str(LIBRARY))
+    library.ncclGetLastError.restype = ctypes.c_char_p
+    for name in documented("Not provided"):
+        result = getattr(library, name)()
+        assert f"[unsupported-call]: {name}." in library.ncclGetLastError(None).decode()
+        assert result == 5 or re.match("nccl(Team|LLA2ACalcSlots|ParamDumpAll)", name)
+
+
+def test_it_needs_only_glibc():
+    dynamic = run("readelf", "--dynamic", LIBRARY).stdout
+    assert "Library soname: [libnccl.so.2]" in dynamic
+    needed = re.findall(r"Shared library: \[(.*)\]", dynamic)
+    assert "libc.so.6" in needed
+    assert all(re.match(r"(lib(c|m|dl|pthread|rt)\.so|ld-linux)", name) for name in needed), needed
+
+
+def test_loading_it_changes_nothing_in_the_process():
+    script = f"""
+import ctypes, os, re
+def state():
+    status = open("/proc/self/status").read()
+    return re.findall("(?:Threads|SigCgt|SigIgn|SigBlk).*", status), os.listdir("/proc/self/fd")
+before = state()
+ctypes.CDLL({str(LIBRARY)!r})
+assert state() == before
+"""
+    result = run(sys.executable, "-c", script)
+    assert result.returncode == 0, result.stderr
+
+
+def test_an_unused_id_leaves_no_socket_and_a_forked_child_removes_none(tmp_path):
+    script = f"""
+import ctypes, os, sys
+assert ctypes.CDLL({str(LIBRARY)!r}).ncclGetUniqueId(ctypes.create_string_buffer(128)) == 0
+if os.fork() == 0:
+    sys.exit()
+assert os.wait()[1] == 0
+assert len(os.listdir({str(tmp_path)!r})) == 1
+"""
+    result = run(sys.executable, "-c", script, GANGWAY_DIR=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_header_is_plain_c():
+    header = SOURCE / "include/gangway/gangway.h"
+    result = run("cc", "-std=c89", "-pedantic", "-Werror", "-fsyntax-only", "-x", "c", header)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,31 @@
+"""What the documentation says of the source."""
+
+import re
+
+from harness import SOURCE
+
+
+def test_each_folder_uses_only_those_above_it():
+    page = (SOURCE / "docs/architecture.md").read_text()
+    layers = re.findall(r"^\| `src/(\w+)/`", page, re.MULTILINE)
+    assert set(layers) == {path.name for path in (SOURCE / "src").iterdir() if path.is_dir()}
+    for index, layer in enumerate(layers):
+        for path in (SOURCE / "src" / layer).rglob("*.*"):
+            used = set(re.findall(r'#include "(\w+)/', path.read_text())) - {"gangway"}
+            assert used <= set(layers[: index + 1]), path
+
+
+def test_every_cause_is_listed_and_documented():
+    catalogue = (SOURCE / "src/cause/catalogue.h").read_text()
+    causes = dict(re.findall(r'Cause (k\w+)\{\s*"([a-z-]+)"', catalogue))
+    assert sorted(re.findall(r"&(k\w+)", catalogue)) == sorted(causes)
+    page = (SOURCE / "docs/causes.md").read_text()
+    assert sorted(re.findall(r"^\| `([a-z-]+)`", page, re.MULTILINE)) == sorted(causes.values())
+
+
+def test_every_setting_is_documented():
+    declared = re.findall(r'Setting k\w+\{\s*"(\w+)"', (SOURCE / "src/base/settings.h").read_text())
+    page = (SOURCE / "docs/usage.md").read_text()
+    assert sorted(re.findall(r"^\| `((?:GANGWAY|NCCL)_\w+)`", page, re.MULTILINE)) == sorted(
+        declared
+    )

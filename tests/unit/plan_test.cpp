@@ -1,0 +1,95 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "support/batch.h"
+#include "unit/simulation.h"
+
+namespace gangway::test {
+namespace {
+
+using Form = Neighbourhood::Form;
+using Kind = Collective::Kind;
+
+// From `least` to `most`, shrinking towards `least`.
+int draw(int least, int most) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+}
+
+// Every form and goal that there is for this many ranks.
+std::vector<Scenario> plans_for(Kind kind, int ranks) {
+  std::vector<Scenario> all{
+      {.collective = {.kind = kind}, .ranks = ranks, .form = Form::kRing, .limits = {}}};
+  for (const Goal goal : {Goal::kFewestHops, Goal::kFewestBytes}) {
+    if (ranks <= kMaxPorts) all.push_back({{.kind = kind}, ranks, Form::kMesh, goal, {}});
+  }
+  return all;
+}
+
+class EveryPlan : public ::testing::TestWithParam<int> {};
+
+TEST_P(EveryPlan, FinishesInAnyOrderWithTheReferenceResult) {
+  ::setenv("RC_PARAMS", "seed=1 max_success=40 verbose_progress=0", /*replace=*/0);
+  for (const Kind kind : kKinds) {
+    for (Scenario scenario : plans_for(kind, GetParam())) {
+      EXPECT_TRUE(rc::check([&] {
+        Collective& collective = scenario.collective;
+        collective.type = static_cast<DataType>(draw(0, kDataTypes - 1));
+        collective.op = static_cast<Operator>(draw(0, kOperators - 1));
+        collective.root = draw(0, scenario.ranks - 1);
+        collective.count = draw(1, 1 << draw(0, collective.counts_one_share() ? 9 : 12));
+        scenario.limits = {static_cast<std::uint32_t>(draw(2 * kChunkGranule, 2000)),
+                           static_cast<std::uint32_t>(draw(1, 4)),
+                           static_cast<std::uint32_t>(draw(1, 600))};
+        scenario.slots = 2U << draw(0, 1);
+        scenario.seed = draw(0, 1'000'000);
+        RC_LOG() << describe(collective);
+        RC_ASSERT(simulate(scenario).fault == "");
+      }));
+    }
+  }
+}
+
+TEST_P(EveryPlan, ForLargeMessagesMovesNoMoreBytesThanItMust) {
+  const std::uint64_t ranks = GetParam();
+  for (const Kind kind : kKinds) {
+    for (Scenario scenario : plans_for(kind, GetParam())) {
+      if (scenario.goal != Goal::kFewestBytes || ranks == 1) continue;
+      const std::uint64_t share = 256 * (ranks - 1);
+      scenario.collective.type = DataType::kUint8;
+      scenario.collective.count = scenario.collective.counts_one_share() ? share : share * ranks;
+      scenario.limits.slot_bytes = 1024;
+      std::uint64_t least = share * ranks;
+      if (kind == Kind::kAllReduce) least = 2 * share * (ranks - 1);
+      if (scenario.collective.counts_one_share()) least = share * (ranks - 1);
+
+      const Simulated simulated = simulate(scenario);
+      EXPECT_EQ(simulated.fault, "");
+      EXPECT_EQ(std::ranges::max(simulated.bytes_sent), least) << describe(scenario.collective);
+      EXPECT_EQ(std::ranges::max(simulated.bytes_received), least) << describe(scenario.collective);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Ranks, EveryPlan, ::testing::Range(1, 17),
+                         ::testing::PrintToStringParamName());
+
+TEST(Plans, ARingOfHundredsStillFitsTheTable) {
+  EXPECT_EQ(simulate({.collective = {.op = Operator::kAverage, .count = 20'001},
+                      .ranks = 300,
+                      .form = Form::kRing,
+                      .limits = {.slot_bytes = 256}})
+                .fault,
+            "");
+}
+
+TEST(Plans, ACutCoversAMessageOfManyGigabytes) {
+  const Collective collective{.type = DataType::kFloat64, .count = (std::size_t{1} << 33) + 1};
+  const Plan plan = plan_for(collective, {0, 3}, Goal::kFewestBytes);
+  const Cut cut = cut_message(collective, plan, {.slot_bytes = 128 * kKiB, .lanes = 64});
+  EXPECT_GE(cut.part_bytes * plan.parts, collective.bytes());
+  EXPECT_GE(cut.chunks_per_lane * cut.lanes * cut.chunk_bytes, cut.part_bytes);
+  EXPECT_LE(cut.chunk_bytes * plan.sections, 128 * kKiB);
+}
+
+}  // namespace
+}  // namespace gangway::test

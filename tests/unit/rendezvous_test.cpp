@@ -1,0 +1,128 @@
+#include <sys/resource.h>
+
+#include "base/random.h"
+#include "rendezvous/acceptor.h"
+#include "rendezvous/dial.h"
+#include "rendezvous/unique_id.h"
+#include "support/expect.h"
+#include "support/machine.h"
+
+namespace gangway::test {
+namespace {
+
+using std::chrono::seconds;
+
+TEST(UniqueId, KeepsTheHostsThatFit) {
+  const std::string long_host = "2001:db8:1111:2222:3333:4444:5555:6666";
+  const UniqueId id{random_bytes<32>(),
+                    {random_bytes<8>(), 1234, {"192.0.2.1", long_host, long_host, "127.0.0.1"}}};
+  const UniqueId back = must(UniqueId::unpack(id.pack()));
+  EXPECT_EQ(back.key, id.key);
+  EXPECT_EQ(back.root.name, id.root.name);
+  EXPECT_EQ(back.root.port, 1234);
+  EXPECT_EQ(back.root.hosts, (std::vector<std::string>{"192.0.2.1", long_host, "127.0.0.1"}));
+}
+
+TEST(UniqueId, AHostNameTooLongForItComesFromTheEnvironment) {
+  const std::string host = std::string(60, 'a') + "." + std::string(60, 'b') + ".example";
+  const ScopedVariable address("NCCL_COMM_ID", host + ":7");
+  const UniqueId id = must(UniqueId::from_address(host + ":7", ""));
+  EXPECT_EQ(must(UniqueId::unpack(id.pack())).root.hosts, std::vector{host});
+}
+
+TEST(UniqueId, ForeignAndNewerIdsAreNamed) {
+  EXPECT_EQ(cause_of(UniqueId::unpack({})), "foreign-id");
+  PackedId newer = UniqueId().pack();
+  ++newer[sizeof kMagic];
+  EXPECT_EQ(cause_of(UniqueId::unpack(newer)), "version-mismatch");
+}
+
+TEST(UniqueId, FromAnAddress) {
+  EXPECT_EQ(must(UniqueId::from_address("[::1]:80", "")).root.hosts.at(0), "::1");
+  const UniqueId id = must(UniqueId::from_address("a:80", "s"));
+  EXPECT_NE(must(UniqueId::from_address("a:80", "t")).key, id.key);
+  EXPECT_EQ(must(UniqueId::from_address("b:80", "s")).key, id.key);
+  EXPECT_NE(must(UniqueId::from_address("b:80", "s")).root.name, id.root.name);
+  for (const char* bad : {"host", "host:", ":80", "host:0", "host:65536", "tcp://host:80", "::1"}) {
+    EXPECT_FALSE(UniqueId::from_address(bad, "")) << bad;
+  }
+}
+
+class Calling : public ::testing::Test {
+ protected:
+  static Endpoint only_tcp(Endpoint endpoint) { return {{}, endpoint.port, {"127.0.0.1"}}; }
+
+  static Result<Dialled> call(const Endpoint& endpoint, const Key& key) {
+    return dial({endpoint, key, 5, "the listener", after(seconds(10))});
+  }
+
+  Connection answer() const {
+    EXPECT_TRUE(poll_until(acceptor->watch(), after(seconds(10))));
+    auto arrivals = must(acceptor->take());
+    EXPECT_EQ(arrivals.size(), 1);
+    EXPECT_EQ(arrivals.at(0).rank, 5);
+    return std::move(arrivals.at(0).connection);
+  }
+
+  const Key key = random_bytes<32>();
+  const std::unique_ptr<Acceptor> acceptor =
+      must(Acceptor::start(must(Listeners::open(random_bytes<8>(), 0, "127.0.0.1")), key));
+};
+
+TEST_F(Calling, PrefersAUnixSocketAndFallsBackToTcp) {
+  EXPECT_TRUE(must(call(acceptor->endpoint(), key)).connection.carries_descriptors());
+  EXPECT_TRUE(answer().carries_descriptors());
+
+  const Dialled dialled = must(call(only_tcp(acceptor->endpoint()), key));
+  EXPECT_FALSE(dialled.connection.carries_descriptors());
+  EXPECT_TRUE(mentions(dialled.passed_over, "abstract socket: Connection refused"));
+  must(dialled.connection.send(std::string(10'000, 'x'), kNever));
+  EXPECT_EQ(must(answer().receive<std::string>(kNever)), std::string(10'000, 'x'));
+}
+
+TEST_F(Calling, AWrongKeyIsNamedAndNeverArrives) {
+  EXPECT_EQ(cause_of(call(only_tcp(acceptor->endpoint()), random_bytes<32>())), "wrong-key");
+  EXPECT_TRUE(must(acceptor->take()).empty());
+}
+
+TEST_F(Calling, AClosedConnectionIsALostPeer) {
+  must(call(acceptor->endpoint(), key));
+  EXPECT_EQ(cause_of(answer().receive<int>(kNever)), "peer-lost");
+}
+
+TEST_F(Calling, ADroppedDescriptorIsAnError) {
+  const Dialled dialled = must(call(acceptor->endpoint(), key));
+  const Connection receiver = answer();
+  const Descriptor sent(::dup(STDERR_FILENO));
+  must(dialled.connection.send(1, kNever, &sent));
+
+  rlimit before{};
+  ::getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit none{0, before.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  Descriptor received;
+  const Result<int> message = receiver.receive<int>(kNever, &received);
+  ::setrlimit(RLIMIT_NOFILE, &before);
+  EXPECT_EQ(cause_of(message), "descriptor-limit");
+}
+
+TEST(Listeners, ServeADirectoryOfAnyLengthAndLeaveNothingInIt) {
+  const TemporaryDirectory top;
+  const auto directory = top.path() / std::string(200, 'd');
+  std::filesystem::create_directory(directory);
+  const ScopedVariable chosen("GANGWAY_DIR", directory);
+  const SocketName name = random_bytes<8>();
+  const SocketAddress address = must(file_address(directory, name));
+  // What a killed job leaves behind.
+  ASSERT_EQ(::bind(must(open_socket(AF_UNIX)).get(), address.get(), address.size), 0);
+  {
+    const Listeners listeners = must(Listeners::open(name, 0, "127.0.0.1"));
+    EXPECT_EQ(::connect(must(open_socket(AF_UNIX)).get(), address.get(), address.size), 0);
+    EXPECT_EQ(std::filesystem::status(directory / address.file).permissions(),
+              std::filesystem::perms(0666));
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(directory));
+}
+
+}  // namespace
+}  // namespace gangway::test

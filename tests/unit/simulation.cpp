@@ -1,0 +1,162 @@
+#include "unit/simulation.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <random>
+
+#include "base/text.h"
+#include "execute/cpu/move.h"
+#include "execute/interpreter.h"
+#include "support/reference.h"
+
+namespace gangway::test {
+namespace {
+
+constexpr std::byte kPoison{0xa5};
+
+struct RecordedPhase {
+  Traffic traffic;
+  std::vector<Move> moves;
+};
+
+struct Lane {
+  int rank;
+  std::uint32_t number;
+  std::deque<RecordedPhase> phases;
+
+  bool acquire(Traffic traffic) {
+    phases.push_back({traffic, {}});
+    return true;
+  }
+  void move(const Move& move) { phases.back().moves.push_back(move); }
+  static bool release(Traffic /*traffic*/) { return true; }
+};
+
+struct Memory {
+  Bytes bytes;
+  Bytes expected;
+  std::size_t input = 0;
+  std::size_t output = 0;
+};
+
+class Simulation {
+ public:
+  explicit Simulation(const Scenario& scenario)
+      : scenario_(scenario),
+        random_(scenario.seed),
+        example_(scenario.collective, scenario.ranks, scenario.seed,
+                 scenario.form == Neighbourhood::Form::kRing ? Example::Data::kExact
+                                                             : Example::Data::kAny),
+        memories_(scenario.ranks),
+        result_{"", std::vector<std::uint64_t>(scenario.ranks),
+                std::vector<std::uint64_t>(scenario.ranks)} {
+    for (int rank = 0; rank < scenario.ranks; ++rank) start(rank);
+  }
+
+  Simulated run() {
+    for (bool moved = true; moved;) {
+      std::shuffle(lanes_.begin(), lanes_.end(), random_);
+      moved = false;
+      for (Lane* lane : lanes_) {
+        // Some lanes run as far ahead as they can.
+        for (auto turns = 1 + random_() % 8; turns > 0 && advance(*lane); --turns) moved = true;
+      }
+    }
+    result_.fault = find_fault();
+    return result_;
+  }
+
+ private:
+  Neighbourhood neighbourhood(int rank) const { return {rank, scenario_.ranks, scenario_.form}; }
+
+  void start(int rank) {
+    Memory& memory = memories_[rank];
+    const bool in_place = random_() % 2 == 0;
+    const std::size_t shift = random_() % 16;
+    memory.input = shift + (in_place ? example_.input_offset_in_place(rank) : 0);
+    memory.output =
+        shift + (in_place ? example_.output_offset_in_place(rank) : example_.input_bytes() + 5);
+    memory.bytes.assign(example_.input_bytes() + example_.output_bytes() + 256, kPoison);
+    if (example_.has_input(rank)) example_.write_input(rank, &memory.bytes[memory.input]);
+    memory.expected = memory.bytes;
+    if (example_.has_output(rank)) example_.write_output(rank, &memory.expected[memory.output]);
+
+    const Plan plan = plan_for(scenario_.collective, neighbourhood(rank), scenario_.goal);
+    const Work work{&memory.bytes[memory.input], &memory.bytes[memory.output],
+                    cut_message(scenario_.collective, plan, scenario_.limits), reduction_, plan};
+    for (std::uint32_t number = 0; number < work.cut.lanes; ++number) {
+      lanes_.push_back(&all_lanes_.emplace_back(Lane{rank, number, {}}));
+      interpret(work, number, all_lanes_.back());
+    }
+  }
+
+  bool advance(Lane& lane) {
+    if (lane.phases.empty()) return false;
+    const RecordedPhase& phase = lane.phases.front();
+    const Neighbourhood around = neighbourhood(lane.rank);
+    const auto incoming = [&](int port) -> std::deque<Bytes>& {
+      return channels_[{around.rank_at(port), lane.rank, lane.number}];
+    };
+    const auto outgoing = [&](int port) -> std::deque<Bytes>& {
+      return channels_[{lane.rank, around.rank_at(port), lane.number}];
+    };
+    const auto [receives, sends] = phase.traffic;
+    for (int port = 0; port < around.ports(); ++port) {
+      if (contains(receives, port) && incoming(port).empty()) return false;
+      if (contains(sends, port) && outgoing(port).size() == scenario_.slots) return false;
+    }
+
+    Slots slots{};
+    for (int port = 0; port < around.ports(); ++port) {
+      if (contains(receives, port)) slots.from[port] = incoming(port).front().data();
+      if (contains(sends, port)) {
+        slots.to[port] = outgoing(port).emplace_back(scenario_.limits.slot_bytes, kPoison).data();
+      }
+    }
+    for (const Move& move : phase.moves) {
+      move_on_cpu(move, slots, reduction_);
+      const auto peers = [&](PortSet ports) {
+        return static_cast<std::uint64_t>(std::popcount(without(ports, port_bit(move.own_port))));
+      };
+      result_.bytes_sent[lane.rank] += move.bytes * peers(move.destinations);
+      result_.bytes_received[lane.rank] += move.bytes * peers(move.sources);
+    }
+    for (unsigned rest = receives; rest != 0;) incoming(take_port(rest)).pop_front();
+    lane.phases.pop_front();
+    return true;
+  }
+
+  std::string find_fault() const {
+    for (const Lane& lane : all_lanes_) {
+      if (!lane.phases.empty()) return text("rank {} waits for ever", lane.rank);
+    }
+    for (const auto& [ends, slots] : channels_) {
+      if (!slots.empty()) return text("a slot from rank {} is never read", std::get<0>(ends));
+    }
+    for (int rank = 0; rank < scenario_.ranks; ++rank) {
+      const Memory& memory = memories_[rank];
+      const std::string difference =
+          first_difference(memory.expected, memory.bytes, scenario_.collective.type, memory.output,
+                           memory.output + example_.output_bytes());
+      if (!difference.empty()) return text("rank {}: {}", rank, difference);
+    }
+    return "";
+  }
+
+  const Scenario& scenario_;
+  const Reduction reduction_ = Reduction::of(scenario_.collective, scenario_.ranks);
+  std::mt19937_64 random_;
+  Example example_;
+  std::vector<Memory> memories_;
+  std::deque<Lane> all_lanes_;
+  std::vector<Lane*> lanes_;
+  std::map<std::tuple<int, int, std::uint32_t>, std::deque<Bytes>> channels_;
+  Simulated result_;
+};
+
+}  // namespace
+
+Simulated simulate(const Scenario& scenario) { return Simulation(scenario).run(); }
+
+}  // namespace gangway::test

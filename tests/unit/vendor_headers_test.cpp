@@ -1,0 +1,141 @@
+#include <gtest/gtest.h>
+
+#include <type_traits>
+
+#include "nccl/types.h"
+#include "plan/collective.h"
+
+// Holds our own declarations of the driver's and NCCL's ABIs against the toolkit's headers.
+
+namespace {
+
+// What a calling convention cares about.
+template <class T>
+std::string passed_as() {
+  if constexpr (std::is_void_v<T>) {
+    return "void";
+  } else {
+    return (std::is_class_v<T> ? "struct" : "word") + std::to_string(sizeof(T));
+  }
+}
+
+template <class Returned, class... Parameters>
+std::string convention(Returned (* /*function*/)(Parameters...)) {
+  return (passed_as<Returned>() + ... + (" " + passed_as<Parameters>()));
+}
+
+}  // namespace
+
+#define EXPECT_SAME_NUMBER(ours, theirs) \
+  EXPECT_EQ(static_cast<long>(ours), static_cast<long>(theirs))
+#define EXPECT_SAME_CONVENTION(result, name, ...)                                   \
+  EXPECT_EQ(convention(static_cast<result (*)(__VA_ARGS__)>(nullptr)),              \
+            convention(static_cast<std::add_pointer_t<decltype(::name)>>(nullptr))) \
+      << #name;
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+// The headers of CUDA 13 have a later version of this call than the one that we ask the driver for.
+#undef cuStreamGetCaptureInfo
+#define cuStreamGetCaptureInfo capture_info_of_cuda_12
+extern std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> capture_info_of_cuda_12;
+
+namespace gangway::cuda {
+
+TEST(VendorHeaders, TheDriversCallsMatch){
+#define EXPECT_DRIVER_CALL(name, ...) EXPECT_SAME_CONVENTION(ResultCode, name, __VA_ARGS__)
+    GW_CUDA_ENTRY_POINTS(EXPECT_DRIVER_CALL)}
+
+TEST(VendorHeaders, TheDriversConstantsAndStructuresMatch) {
+  EXPECT_SAME_NUMBER(kErrorInvalidValue, CUDA_ERROR_INVALID_VALUE);
+  EXPECT_SAME_NUMBER(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_SAME_NUMBER(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY);
+  EXPECT_SAME_NUMBER(kErrorNoDevice, CUDA_ERROR_NO_DEVICE);
+  EXPECT_SAME_NUMBER(kErrorInvalidDevice, CUDA_ERROR_INVALID_DEVICE);
+  EXPECT_SAME_NUMBER(kErrorPeerAccessUnsupported, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  EXPECT_SAME_NUMBER(kErrorNotReady, CUDA_ERROR_NOT_READY);
+  EXPECT_SAME_NUMBER(kAttributeMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+#if CUDA_VERSION >= 12030
+  EXPECT_SAME_NUMBER(kAttributeMpsEnabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+#endif
+  EXPECT_SAME_NUMBER(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
+  EXPECT_SAME_NUMBER(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
+  EXPECT_SAME_NUMBER(kEventExternal, CU_EVENT_WAIT_EXTERNAL);
+  EXPECT_SAME_NUMBER(kEventExternal, CU_EVENT_RECORD_EXTERNAL);
+  EXPECT_SAME_NUMBER(kHostPortableAndMapped, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_SAME_NUMBER(kHostPortableAndMapped,
+                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  EXPECT_SAME_NUMBER(kIpcLazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+  EXPECT_SAME_NUMBER(kCaptureNone, CU_STREAM_CAPTURE_STATUS_NONE);
+  EXPECT_SAME_NUMBER(kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_SAME_NUMBER(kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
+  EXPECT_SAME_NUMBER(kHandleDescriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+  EXPECT_SAME_NUMBER(kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE);
+  EXPECT_SAME_NUMBER(kAccessReadWrite, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  EXPECT_SAME_NUMBER(kOperationWrite32, CU_STREAM_MEM_OP_WRITE_VALUE_32);
+  EXPECT_SAME_NUMBER(kOperationWait64, CU_STREAM_MEM_OP_WAIT_VALUE_64);
+  EXPECT_SAME_NUMBER(kWaitAtLeast, CU_STREAM_WAIT_VALUE_GEQ);
+
+  EXPECT_EQ(sizeof(Uuid), sizeof(CUuuid));
+  EXPECT_EQ(sizeof(Access), sizeof(CUmemAccessDesc));
+  EXPECT_EQ(sizeof(AllocationProperties), sizeof(CUmemAllocationProp));
+  EXPECT_EQ(offsetof(AllocationProperties, location), offsetof(CUmemAllocationProp, location));
+  using Theirs = CUstreamBatchMemOpParams;
+  EXPECT_EQ(sizeof(MemoryOperation), sizeof(Theirs));
+  EXPECT_EQ(offsetof(MemoryOperation, value), offsetof(Theirs, waitValue.value64));
+  EXPECT_EQ(offsetof(MemoryOperation, flags), offsetof(Theirs, waitValue.flags));
+}
+
+}  // namespace gangway::cuda
+#else
+TEST(VendorHeaders, TheDriversCallsMatch) { GTEST_SKIP() << "there is no cuda.h here"; }
+#endif
+
+#if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)
+#include <nccl.h>
+#endif
+
+#if NCCL_VERSION_CODE >= 22800
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace gangway::nccl {
+
+TEST(VendorHeaders, NcclsCallsMatch){GW_NCCL_CALLS(EXPECT_SAME_CONVENTION)}
+
+TEST(VendorHeaders, NcclsConstantsMatch) {
+  EXPECT_SAME_NUMBER(kReportedVersion, NCCL_VERSION(2, 28, 9));
+  EXPECT_SAME_NUMBER(kUnhandledCudaError, ncclUnhandledCudaError);
+  EXPECT_SAME_NUMBER(kSystemError, ncclSystemError);
+  EXPECT_SAME_NUMBER(kInternalError, ncclInternalError);
+  EXPECT_SAME_NUMBER(kInvalidArgument, ncclInvalidArgument);
+  EXPECT_SAME_NUMBER(kInvalidUsage, ncclInvalidUsage);
+  EXPECT_SAME_NUMBER(kRemoteError, ncclRemoteError);
+  EXPECT_SAME_NUMBER(Operator::kSum, ncclSum);
+  EXPECT_SAME_NUMBER(Operator::kProduct, ncclProd);
+  EXPECT_SAME_NUMBER(Operator::kMax, ncclMax);
+  EXPECT_SAME_NUMBER(Operator::kMin, ncclMin);
+  EXPECT_SAME_NUMBER(Operator::kAverage, ncclAvg);
+  EXPECT_SAME_NUMBER(DataType::kInt8, ncclInt8);
+  EXPECT_SAME_NUMBER(DataType::kUint8, ncclUint8);
+  EXPECT_SAME_NUMBER(DataType::kInt32, ncclInt32);
+  EXPECT_SAME_NUMBER(DataType::kUint32, ncclUint32);
+  EXPECT_SAME_NUMBER(DataType::kInt64, ncclInt64);
+  EXPECT_SAME_NUMBER(DataType::kUint64, ncclUint64);
+  EXPECT_SAME_NUMBER(DataType::kFloat16, ncclFloat16);
+  EXPECT_SAME_NUMBER(DataType::kFloat32, ncclFloat32);
+  EXPECT_SAME_NUMBER(DataType::kFloat64, ncclFloat64);
+  EXPECT_SAME_NUMBER(DataType::kBfloat16, ncclBfloat16);
+  EXPECT_SAME_NUMBER(DataType::kFloat8E4M3, ncclFloat8e4m3);
+  EXPECT_SAME_NUMBER(DataType::kFloat8E5M2, ncclFloat8e5m2);
+  const ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  EXPECT_EQ(kConfigMagic, config.magic);
+  EXPECT_EQ(offsetof(ConfigHeader, magic), offsetof(ncclConfig_t, magic));
+  EXPECT_EQ(offsetof(ConfigHeader, blocking), offsetof(ncclConfig_t, blocking));
+}
+
+}  // namespace gangway::nccl
+#else
+TEST(VendorHeaders, NcclsCallsMatch) { GTEST_SKIP() << "there is no nccl.h of 2.28 or later here"; }
+#endif
