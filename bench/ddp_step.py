@@ -1,13 +1,12 @@
 """One rank of a plain PyTorch DDP job on ViT-B/16. It knows nothing of gangway.
 
-Rank 0 prints one JSON object: each step's loss, the median step time, and the NCCL that was used.
+Rank 0 prints one JSON object: each step's loss and the median step time.
 """
 
 import json
 import os
 import statistics
 import time
-from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -16,11 +15,6 @@ import torchvision
 BATCH = 16
 WARM_UP_STEPS = 5
 TIMED_STEPS = 15
-
-
-def loaded_nccl() -> list[str]:
-    maps = Path("/proc/self/maps").read_text().splitlines()
-    return sorted({line.split(maxsplit=5)[5] for line in maps if "libnccl.so" in line})
 
 
 def main() -> None:
@@ -58,9 +52,8 @@ def main() -> None:
             "losses": losses,
             "step_ms": 1000 * statistics.median(seconds[WARM_UP_STEPS:]),
             "weights_agree": len(set(checksums)) == 1,
-            "nccl": loaded_nccl(),
         }
-        print(json.dumps(report))
+        print(json.dumps(report), flush=True)
     dist.destroy_process_group()
 
 

@@ -1,0 +1,80 @@
+"""Running programs on a machine with one GPU, time-sliced or under MPS."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+Command = Sequence[str | int | Path]
+
+
+class RunError(Exception):
+    """A program failed or outlasted its time."""
+
+
+@dataclass(frozen=True)
+class Output:
+    out: str
+    err: str
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """How the ranks share the GPU, and the executor that gangway should then choose."""
+
+    name: str
+    executor: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, command: Command, seconds: int, **variables: str) -> Output:
+        words = [str(word) for word in command]
+        with subprocess.Popen(
+            words,
+            env={**os.environ, **self.variables, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                out, err = process.communicate(timeout=seconds)
+            except (subprocess.TimeoutExpired, KeyboardInterrupt) as reason:
+                os.killpg(process.pid, signal.SIGKILL)
+                if isinstance(reason, KeyboardInterrupt):
+                    raise
+                out, err = process.communicate()
+                err += f"\nkilled after {seconds} s"
+        if process.returncode != 0:
+            raise RunError(f"{' '.join(words)}\n{out[-3000:]}\n{err[-3000:]}")
+        return Output(out, err)
+
+
+@contextlib.contextmanager
+def time_sliced() -> Iterator[Sharing]:
+    # An empty directory, so that no daemon of the machine's own is found.
+    with tempfile.TemporaryDirectory() as nobody_home:
+        yield Sharing("time-sliced", "stream", {"CUDA_MPS_PIPE_DIRECTORY": nobody_home})
+
+
+@contextlib.contextmanager
+def under_mps() -> Iterator[Sharing]:
+    """A daemon of our own, which changes no setting of the GPU."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
+        variables = {"CUDA_MPS_PIPE_DIRECTORY": directory, "CUDA_MPS_LOG_DIRECTORY": directory}
+        environment = {**os.environ, **variables}
+        subprocess.run(["nvidia-cuda-mps-control", "-d"], env=environment, check=True, timeout=30)
+        try:
+            yield Sharing("MPS", "fused", variables)
+        finally:
+            subprocess.run(
+                ["nvidia-cuda-mps-control"],
+                input=b"quit\n",
+                env=environment,
+                check=True,
+                timeout=60,
+            )
