@@ -14,8 +14,8 @@ Failure fail_errno(std::string_view action, int number) {
 
 std::string describe(const Error& error) {
   if (error.cause == nullptr) return printable(error.detail);
-  return text("{} [{}]: {}. Fix: {}", error.cause->summary, error.cause->id,
-              printable(error.detail), error.cause->fix);
+  return text("{} [{}]: {}{}Fix: {}", error.cause->summary, error.cause->id,
+              printable(error.detail), error.detail.ends_with('\n') ? "" : ". ", error.cause->fix);
 }
 
 }  // namespace gangway

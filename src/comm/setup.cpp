@@ -32,18 +32,6 @@ struct Outcome {
   }
 };
 
-bool is_avoidable(const Refusal& refusal) {
-  return refusal.cause != &cause::kNoGpu && refusal.cause != &cause::kRouteExcluded;
-}
-
-std::string describe_link(int rank, const Neighbour& neighbour) {
-  const Link& link = neighbour.link;
-  std::string story = text("ranks {} and {} use the {} route ({})", rank, neighbour.peer.rank,
-                           link.route->name, link.method->name());
-  for (const Refusal& refusal : link.refusals) story += "\n  " + refusal.describe();
-  return story;
-}
-
 class Setup {
  public:
   Setup(const InitRequest& request, Session& session, Assembly& assembly)
@@ -103,8 +91,8 @@ class Setup {
       const Link& link = neighbour->link;
       outcome.smallest_inbox = std::min<std::uint64_t>(outcome.smallest_inbox, link.inbox_bytes);
       outcome.over_host |= link.route->medium == Medium::kHostMemory;
-      if (outcome.complaint.empty() && std::ranges::any_of(link.refusals, is_avoidable)) {
-        outcome.complaint = describe_link(rank, *neighbour);
+      if (outcome.complaint.empty() && link.is_slower_than_need_be()) {
+        outcome.complaint = link.describe(rank, neighbour->peer.rank);
       }
     }
     return outcome;
@@ -142,7 +130,7 @@ class Setup {
     log(Level::kInfo, text("rank {} of {} is ready, on the {} executor", request_.rank,
                            request_.ranks, assembly_.choice.name()));
     for (const Neighbour& neighbour : assembly_.neighbours) {
-      log(Level::kInfo, describe_link(request_.rank, neighbour));
+      log(Level::kInfo, neighbour.link.describe(request_.rank, neighbour.peer.rank));
     }
     // Once per job, however many pairs and communicators it has.
     static std::atomic<bool> warned = false;

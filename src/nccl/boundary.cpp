@@ -1,6 +1,7 @@
 #include "nccl/boundary.h"
 
 #include <cstdio>
+#include <memory>
 #include <mutex>
 
 #include "base/bytes.h"
@@ -53,10 +54,13 @@ ResultCode report_exception(const char* call, const std::exception& exception) n
 }
 
 const char* last_error() noexcept {
-  thread_local Message copy;
+  // On the heap: a preloaded library's thread-local data comes out of every thread's stack.
+  thread_local std::unique_ptr<Message> copy;
+  if (!copy) copy.reset(new (std::nothrow) Message);
+  if (!copy) return "gangway: out of memory";
   const std::lock_guard lock(latest_mutex);
-  copy = latest;
-  return copy.data();
+  *copy = latest;
+  return copy->data();
 }
 
 }  // namespace gangway::nccl

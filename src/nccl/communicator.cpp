@@ -59,7 +59,7 @@ Status init_all(Comm* out, int ranks, const int* devices) {
   for (int rank = 0; rank < ranks; ++rank) {
     GW_ASSIGN(gpus.emplace_back(), choose_gpu(devices == nullptr ? rank : devices[rank]));
   }
-  GW_ASSIGN(const UniqueId id, make_unique_id());
+  GW_ASSIGN(const UniqueId id, make_fresh_id());
   Group& group = Group::of_this_thread();
   group.start();
   // Inside a group these only queue.

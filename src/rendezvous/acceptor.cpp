@@ -35,8 +35,8 @@ Acceptor::~Acceptor() { stop_.ring(); }
 
 Result<std::vector<Acceptor::Arrival>> Acceptor::take() {
   const std::lock_guard lock(mutex_);
-  GW_TRY(status_);
-  arrived_.silence();
+  if (arrivals_.empty()) GW_TRY(status_);
+  if (status_) arrived_.silence();
   return std::exchange(arrivals_, {});
 }
 
@@ -69,6 +69,8 @@ void Acceptor::accept_from(const Descriptor& listener) {
     if (socket.error().code != Code::kExhausted || drop_oldest_stranger()) return;
     const std::lock_guard lock(mutex_);
     status_ = fail(cause::kDescriptorLimit, "{}", socket.error().detail);
+    // The callers cannot be told, and may all see only a closed connection.
+    log(Level::kNotice, describe(status_.error()));
     arrived_.ring();
     return;
   }

@@ -31,7 +31,7 @@ class Acceptor {
 
   // Ready when take() has something.
   pollfd watch() const { return arrived_.watch(); }
-  // An error once this process has too few descriptors to answer anybody.
+  // After the last arrival, an error if this process has too few descriptors to answer anybody.
   Result<std::vector<Arrival>> take();
 
  private:

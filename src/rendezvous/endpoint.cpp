@@ -111,7 +111,8 @@ Result<Descriptor> open_socket(int family) {
       auto socket,
       Descriptor::adopt(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
   const int on = 1;
-  // Accepted sockets inherit it.
+  // Accepted sockets inherit these. No closed connection of ours may keep a root from its port.
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (family != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return socket;
 }

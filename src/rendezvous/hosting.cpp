@@ -89,14 +89,17 @@ std::string loopback_host(const Endpoint& root) {
 
 }  // namespace
 
-Result<UniqueId> make_unique_id() {
-  if (const std::string address = setting::kCommId.value(); !address.empty()) {
-    return UniqueId::from_address(address, setting::kSecret.value());
-  }
+Result<UniqueId> make_fresh_id() {
   GW_ASSIGN(auto listeners, Listeners::open(random_bytes<sizeof(SocketName)>()));
   const UniqueId id{random_bytes<sizeof(Key)>(), listeners.endpoint()};
   GW_TRY(hosting().start(std::move(listeners), id.key));
   return id;
+}
+
+Result<UniqueId> make_unique_id() {
+  const std::string address = setting::kCommId.value();
+  if (address.empty()) return make_fresh_id();
+  return UniqueId::from_address(address, setting::kSecret.value());
 }
 
 Status host_preset_root(const UniqueId& id) {

@@ -6,7 +6,10 @@
 
 namespace gangway {
 
-// The id that NCCL_COMM_ID implies, or else a fresh one whose root starts now.
+// An id with a random key, whose root starts now.
+Result<UniqueId> make_fresh_id();
+
+// The id that NCCL_COMM_ID implies, or else a fresh one.
 Result<UniqueId> make_unique_id();
 
 // Starts the root of a preset id, unless another process that claims rank 0 has.

@@ -67,9 +67,7 @@ Listeners::~Listeners() {
 
 Status Listeners::listen_at(const SocketAddress& address) {
   GW_ASSIGN(auto socket, open_socket(address.family()));
-  const int on = 1;
   const int off = 0;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (address.family() == AF_INET6) {
     ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
   }

@@ -1,11 +1,19 @@
 #include "rendezvous/root.h"
 
 #include <algorithm>
+#include <set>
 
+#include "base/log.h"
 #include "topology/neighbourhood.h"
 
 namespace gangway {
 namespace {
+
+constexpr auto kTimeBeforeReminder = std::chrono::seconds(30);
+
+void tell(const Connection& connection, const Error& error) {
+  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+}
 
 // Such as "2, 5-7".
 std::string as_ranges(const std::vector<int>& ascending) {
@@ -39,7 +47,7 @@ Status Root::run_rounds() {
     }
     heard_ = 0;
     first_round_ = false;
-    deadline_ = kNever;
+    deadline_ = reminder_ = kNever;
   }
   return {};
 }
@@ -48,7 +56,13 @@ Status Root::gather() {
   while (heard_ == 0 || heard_ < ranks_) {
     std::vector<pollfd> watched{stop_.watch(), acceptor_->watch()};
     for (const auto& [rank, member] : members_) watched.push_back(member.connection.watch());
-    if (!poll_until(watched, deadline_)) return name_the_missing();
+    if (!poll_until(watched, std::min(deadline_, reminder_))) {
+      if (passed(deadline_)) return fail(cause::kRankMissing, "{}", name_the_missing());
+      log(Level::kNotice, text("init is waiting, for up to {} s more: {}",
+                               milliseconds_until(deadline_) / 1000, name_the_missing()));
+      reminder_ = kNever;
+      continue;
+    }
     if (watched[0].revents != 0) {
       return fail(cause::kPeerLost, "the process that holds the rendezvous gave up");
     }
@@ -64,7 +78,7 @@ Status Root::gather() {
       if (admitted) {
         admitted = admit(std::move(arrival));
       } else {
-        turned_away_.push_back(std::move(arrival.connection));
+        turned_away_.push_back(std::move(arrival));
       }
     }
     GW_TRY(admitted);
@@ -91,7 +105,7 @@ Status Root::admit(Acceptor::Arrival arrival) {
     return record(rank, std::move(*request));
   }
   if (first_round_) {
-    turned_away_.push_back(std::move(arrival.connection));
+    turned_away_.push_back(std::move(arrival));
     return objection;
   }
   tell(arrival.connection, objection.error());  // The job is complete without it.
@@ -105,40 +119,40 @@ Status Root::record(int rank, Request request) {
     error.detail = text("rank {} failed: {}", rank, error.detail);
     return fail(error);
   }
+  if (heard_ == 0) reminder_ = after(kTimeBeforeReminder);
   if (!std::exchange(members_[rank].contribution, std::move(request.contribution))) ++heard_;
   last_round_ = request.last_round;
   deadline_ = std::min(deadline_, after(std::chrono::milliseconds(request.patience_ms)));
   return {};
 }
 
-Failure Root::name_the_missing() const {
+std::string Root::name_the_missing() const {
   std::vector<int> missing;
   for (int rank = 0; rank < ranks_; ++rank) {
     const auto member = members_.find(rank);
     if (member == members_.end() || !member->second.contribution) missing.push_back(rank);
   }
-  return fail(cause::kRankMissing, "{} {} of {} {}", missing.size() == 1 ? "rank" : "ranks",
-              as_ranges(missing), ranks_, first_round_ ? "never joined" : "stopped answering");
-}
-
-void Root::tell(const Connection& connection, const Error& error) {
-  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+  return text("{} {} of {} {}", missing.size() == 1 ? "rank" : "ranks", as_ranges(missing), ranks_,
+              first_round_ ? "did not join" : "stopped answering");
 }
 
 // Ranks that are still on their way get the real reason too, and not a closed port.
 void Root::spread(const Error& error) {
-  for (auto& [rank, member] : members_) turned_away_.push_back(std::move(member.connection));
+  for (auto& [rank, member] : members_)
+    turned_away_.push_back({rank, std::move(member.connection)});
   const Deadline end = after(std::chrono::minutes(10));
-  for (std::size_t told = 0;;) {
-    for (const Connection& connection : turned_away_) tell(connection, error);
-    told += std::exchange(turned_away_, {}).size();
-    if (told >= static_cast<std::size_t>(ranks_) || error.cause == &cause::kRankMissing) return;
+  for (std::set<int> told;;) {
+    for (const auto& [rank, connection] : std::exchange(turned_away_, {})) {
+      tell(connection, error);
+      if (rank < ranks_) told.insert(rank);
+    }
+    if (std::cmp_greater_equal(told.size(), ranks_) || error.cause == &cause::kRankMissing) return;
 
     std::array watched{stop_.watch(), acceptor_->watch()};
     if (!poll_until(watched, end) || watched[0].revents != 0) return;
     auto arrivals = acceptor_->take();
     if (!arrivals) return;
-    for (auto& arrival : *arrivals) turned_away_.push_back(std::move(arrival.connection));
+    turned_away_ = std::move(*arrivals);
   }
 }
 

@@ -29,19 +29,19 @@ class Root {
   Status gather();
   Status admit(Acceptor::Arrival arrival);
   Status record(int rank, Request request);
-  Failure name_the_missing() const;
+  std::string name_the_missing() const;
   void spread(const Error& error);
-  void tell(const Connection& connection, const Error& error);
 
   std::unique_ptr<Acceptor> acceptor_;
   const Bell& stop_;
   std::map<int, Member> members_;
-  std::vector<Connection> turned_away_;  // Not yet told why.
+  std::vector<Acceptor::Arrival> turned_away_;  // Not yet told why.
   int ranks_ = 0;
   int heard_ = 0;
   bool first_round_ = true;
   bool last_round_ = false;
   Deadline deadline_ = kNever;
+  Deadline reminder_ = kNever;
 };
 
 }  // namespace gangway

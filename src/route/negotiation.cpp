@@ -22,6 +22,14 @@ bool is_refusal(const Error& error) {
   return error.cause != nullptr && error.code == Code::kSystem;
 }
 
+std::string line_by_line(const std::vector<Refusal>& refusals) {
+  std::string lines;
+  for (const auto& [route, cause, detail] : refusals) {
+    lines += text("\n  {} refused: {}", route, describe({cause->code, detail, cause}));
+  }
+  return lines;
+}
+
 template <class T>
 Status status_of(const Result<T>& result) {
   if (result) return {};
@@ -43,10 +51,8 @@ class Negotiation {
       }
       refusals.insert(refusals.end(), of_route.begin(), of_route.end());
     }
-    std::string reasons;
-    for (const Refusal& refusal : refusals) reasons += "\n  " + refusal.describe();
     return fail(cause::kNoRoute, "ranks {} and {}:{}\n", std::min(pair_.rank, pair_.peer.rank),
-                std::max(pair_.rank, pair_.peer.rank), reasons);
+                std::max(pair_.rank, pair_.peer.rank), line_by_line(refusals));
   }
 
  private:
@@ -68,7 +74,7 @@ class Negotiation {
       const Status worked = try_method(*method, bytes);
       if (worked) return Link{&route, std::move(method), bytes, {}};
       // A kernel that still hangs on this memory would also hang its release.
-      if (worked.error().cause == &cause::kProbeTimedOut) std::ignore = method.release();
+      if (std::exchange(probe_hangs_, false)) std::ignore = method.release();
       method.reset();
       GW_TRY(record(worked.error()));
     }
@@ -86,9 +92,13 @@ class Negotiation {
     Offer theirs;
     GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
     GW_TRY(agree(method.accept(pair_, theirs, bytes)));
-    GW_TRY(agree(write_pattern(pair_.gpu, method.outbox(), their_seed)));
-    GW_TRY(agree(check_pattern(pair_.gpu, method.inbox(), seed_)));
-    return {};
+    GW_TRY(agree_on_probe(write_pattern(pair_.gpu, method.outbox(), their_seed)));
+    return agree_on_probe(check_pattern(pair_.gpu, method.inbox(), seed_));
+  }
+
+  Status agree_on_probe(const Status& ours) {
+    probe_hangs_ = !ours && ours.error().cause == &cause::kProbeTimedOut;
+    return status_of(agree(ours));
   }
 
   // Succeeds only if both sides did, with the peer's seed.
@@ -131,13 +141,20 @@ class Negotiation {
   const Pair& pair_;
   const Terms& terms_;
   ProbeSeed seed_{};
+  bool probe_hangs_ = false;
 };
 
 }  // namespace
 
-std::string Refusal::describe() const {
-  return text("{} refused: {}", route,
-              gangway::describe(Error{.code = cause->code, .detail = detail, .cause = cause}));
+bool Link::is_slower_than_need_be() const {
+  return std::ranges::any_of(refusals, [](const Refusal& refusal) {
+    return refusal.cause != &cause::kNoGpu && refusal.cause != &cause::kRouteExcluded;
+  });
+}
+
+std::string Link::describe(int rank, int peer) const {
+  return text("ranks {} and {} use the {} route ({}){}", rank, peer, route->name, method->name(),
+              line_by_line(refusals));
 }
 
 Result<Link> negotiate(const Pair& pair, const Terms& terms) {

@@ -13,8 +13,6 @@ struct Refusal {
   const char* route;
   const Cause* cause;
   std::string detail;  // The evidence of each side that had any.
-
-  std::string describe() const;
 };
 
 // Two ranks, joined.
@@ -23,6 +21,10 @@ struct Link {
   std::unique_ptr<Method> method;
   std::size_t inbox_bytes = 0;
   std::vector<Refusal> refusals;  // Of the faster routes.
+
+  // Whether a refusal is one that nobody asked for and the hardware does not force.
+  bool is_slower_than_need_be() const;
+  std::string describe(int rank, int peer) const;
 };
 
 struct Terms {

@@ -107,6 +107,20 @@ def test_a_route_that_cannot_be_had_is_a_fault_said_once():
     assert "[no-gpu]" in result.stderr
 
 
+def test_a_limit_on_file_sizes_is_an_error_and_no_crash():
+    result = run("prlimit", "--fsize=4096", GANGWAY, "bench", "--ranks", 4, *SHORT)
+    assert result.returncode == 1
+    assert "ulimit -f" in result.stderr
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers need descriptors of their own")
+@pytest.mark.parametrize("limit", [18, 22, 26, 30])
+def test_running_out_of_descriptors_is_named(limit):
+    result = run("prlimit", f"--nofile={limit}", GANGWAY, "bench", "--ranks", 4, *SHORT)
+    assert result.returncode == 1
+    assert "Too many open files" in result.stderr or "[descriptor-limit]" in result.stderr
+
+
 def test_a_size_beyond_memory_is_refused():
     result = bench("--ranks", 2, "-e", "1T")
     assert result.returncode == 1

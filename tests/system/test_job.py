@@ -97,6 +97,7 @@ def test_a_stranger_learns_nothing_of_the_key_and_a_silent_one_is_dropped(rank, 
     ("answer", "cause"),
     [
         (hello() + b"\x01" * 32, "[wrong-key]"),
+        (None, "Connection refused"),  # Its own words, as a socket connected to itself hears.
         (hello(2), "[version-mismatch]"),
         (b"HTTP/1.1 400 Bad Request\r\n", "something that is not gangway"),
     ],
@@ -107,14 +108,14 @@ def test_a_rank_does_not_trust_an_impostor(rank, port, answer, cause):
         process = rank(1, 2, GANGWAY_INIT_TIMEOUT=1)
         while process.poll() is None:
             with contextlib.suppress(OSError), server.accept()[0] as caller:
-                caller.sendall(answer)
+                caller.sendall(answer or caller.recv(HELLO_BYTES))
                 read_to_end(caller)
     expect_failure([process], cause)
 
 
 def test_missing_ranks_are_named_on_every_rank(rank):
     present = [rank(r, 7, GANGWAY_INIT_TIMEOUT=3) for r in (0, 1, 3)]
-    expect_failure(present, "[rank-missing]", "ranks 2, 4-6 of 7 never joined")
+    expect_failure(present, "[rank-missing]", "ranks 2, 4-6 of 7 did not join")
 
 
 def test_a_missing_rank_0_is_named(rank, port):
@@ -124,6 +125,12 @@ def test_a_missing_rank_0_is_named(rank, port):
 @pytest.mark.parametrize("numbers", [(0, 1, 1), (0, 0, 1)])
 def test_a_doubled_rank_is_named_on_every_rank(rank, numbers):
     expect_failure([rank(r, 3) for r in numbers], "[rank-duplicated]", f"rank {numbers[1]} is")
+
+
+def test_a_rank_that_comes_just_after_a_failure_learns_of_it(rank):
+    first = rank(0, 3)
+    expect_failure([rank(1, 3), rank(1, 3)], "[rank-duplicated]")
+    expect_failure([rank(2, 3), first], "[rank-duplicated]")
 
 
 def test_differing_rank_counts_are_named(rank):

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cfenv>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
@@ -85,6 +86,16 @@ TEST(Arithmetic, AnAverageDoesNotOverflowOnTheWay) {
   EXPECT_EQ(reduce_on_cpu(DataType::kFloat32, Operator::kAverage, {FLT_MAX, FLT_MAX}), FLT_MAX);
   EXPECT_EQ(reduce_on_cpu(DataType::kFloat8E4M3, Operator::kAverage, {448, 448, 448}), 448);
   EXPECT_EQ(reduce_on_cpu(DataType::kFloat64, Operator::kAverage, {1, 2, 4}), 7.0 / 3);
+}
+
+TEST(Arithmetic, TheProgramsRoundingModeChangesNothingAndIsKept) {
+  std::fesetround(FE_UPWARD);
+  const double sum = reduce_on_cpu(DataType::kFloat32, Operator::kSum, {1, 0x1p-30});
+  const volatile float tiny = 0x1p-30F;
+  const volatile float afterwards = 1 + tiny;
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(sum, 1);
+  EXPECT_GT(afterwards, 1);
 }
 
 TEST(Arithmetic, MaxAndMinPassOverNan) {

@@ -83,6 +83,8 @@ void expect_both_fall_back(std::array<Result<Link>, 2> sides, const Cause& cause
     EXPECT_STREQ(link.refusals[0].route, "fast");
     EXPECT_EQ(link.refusals[0].cause, &cause);
     EXPECT_EQ(link.refusals[0].detail, detail);
+    EXPECT_EQ(link.is_slower_than_need_be(), &cause != &cause::kRouteExcluded);
+    EXPECT_TRUE(mentions(link.describe(0, 1), cause.fix));
   }
 }
 

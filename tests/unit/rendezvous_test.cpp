@@ -50,7 +50,7 @@ TEST(UniqueId, FromAnAddress) {
 
 class Calling : public ::testing::Test {
  protected:
-  static Endpoint only_tcp(Endpoint endpoint) { return {{}, endpoint.port, {"127.0.0.1"}}; }
+  static Endpoint only_tcp(const Endpoint& endpoint) { return {{}, endpoint.port, {"127.0.0.1"}}; }
 
   static Result<Dialled> call(const Endpoint& endpoint, const Key& key) {
     return dial({endpoint, key, 5, "the listener", after(seconds(10))});

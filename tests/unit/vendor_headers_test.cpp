@@ -15,6 +15,7 @@ std::string passed_as() {
   if constexpr (std::is_void_v<T>) {
     return "void";
   } else {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is what counts.
     return (std::is_class_v<T> ? "struct" : "word") + std::to_string(sizeof(T));
   }
 }

@@ -7,14 +7,14 @@
 #include "nccl/abi.h"
 #include "plan/collective.h"
 
-#define GW_BENCH_NCCL_CALLS(X)                                                                   \
-  X(ncclGetVersion)                                                                              \
-  X(ncclGetErrorString)                                                                          \
-  X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclCommAbort) \
-      X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) X(ncclBroadcast) X(ncclReduce)
+// clang-format off
+#define GW_BENCH_NCCL_CALLS(X)                                                                     \
+  X(ncclGetErrorString) X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank)                 \
+  X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter)       \
+  X(ncclBroadcast) X(ncclReduce)
 
-#define GW_BENCH_GANGWAY_CALLS(X) \
-  X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommRefusal) X(gangwayCauseExplain)
+#define GW_BENCH_GANGWAY_CALLS(X) X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommRefusal)
+// clang-format on
 
 namespace gangway::cli {
 

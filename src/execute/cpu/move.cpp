@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/bytes.h"
+#include "execute/cpu/default_rounding.h"
 
 // The loops here are written for the compiler to vectorise.
 
@@ -81,7 +81,10 @@ auto best_reduce() { return reduce; }
 }  // namespace
 
 void move_on_cpu(const Move& move, const Slots& slots, const Reduction& reduction) {
-  if (move.reduces()) return best_reduce()(move, slots, reduction);
+  if (move.reduces()) {
+    const DefaultRounding rounding;
+    return best_reduce()(move, slots, reduction);
+  }
   unsigned sources = move.sources;
   const std::byte* source = move.source(slots, take_port(sources));
   for (unsigned destinations = move.destinations; destinations != 0;) {

@@ -65,9 +65,11 @@ class FusedExecutor final : public GpuExecutor {
         collective, launch.work.plan,
         packets ? CutLimits{tuning_.packet_slot, layout_.lanes, kLeastPacketBytesPerLane}
                 : CutLimits{layout_.bulk_slot_bytes, layout_.lanes, tuning_.least_bulk});
-    return gpu().launch(packets ? Kernel::kFusedPackets : Kernel::kFusedBulk,
-                        std::min(blocks_, launch.work.cut.lanes), kFusedBlockThreads, launch,
-                        call.stream);
+    const std::uint32_t blocks = std::min(blocks_, launch.work.cut.lanes);
+    const auto lanes_per_block =
+        static_cast<std::uint32_t>(divide_up(launch.work.cut.lanes, blocks));
+    return gpu().launch(packets ? Kernel::kFusedPackets : Kernel::kFusedBulk, blocks,
+                        lanes_per_block * kLaneThreads, launch, call.stream);
   }
 
   bool uses_packets(const Collective& collective) const {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/memory_limit.h"
@@ -13,6 +14,11 @@ Result<Descriptor> create_sealed_memory(std::size_t bytes) {
   // Past a cgroup's limit, fallocate does not fail: the process is killed.
   if (const auto headroom = memory_headroom(); headroom && *headroom < bytes) {
     return fail(cause::kMemoryLimit, "{} bytes are needed and {} are left", bytes, *headroom);
+  }
+  // Likewise past the limit on file sizes, by SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+    return fail(Code::kExhausted, "a channel needs {} bytes, and `ulimit -f` allows a memfd {}",
+                bytes, limit.rlim_cur);
   }
   GW_ASSIGN(auto memory,
             Descriptor::adopt(::memfd_create("gangway", MFD_CLOEXEC | MFD_ALLOW_SEALING),
