@@ -34,6 +34,7 @@ find_path(INCLUDE_CUDA cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUF
 if(INCLUDE_CUDA)
   target_include_directories(unit_tests SYSTEM PRIVATE ${INCLUDE_CUDA})
 endif()
+set_source_files_properties(unit/vendor_headers_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # These drive the command and the library from outside, as users do.
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)

@@ -10,7 +10,7 @@ namespace {
 
 enum Reach : std::uint8_t { kNone, kTcp, kUnix };
 
-struct Call {
+struct PlacedCall {
   int to = 0;
   std::uint8_t reach = kNone;
   std::string failure;
@@ -18,9 +18,9 @@ struct Call {
   static auto fields(auto& self) { return std::tie(self.to, self.reach, self.failure); }
 };
 
-Call call_to(int rank, const std::vector<Call>& calls) {
-  const auto found = std::ranges::find(calls, rank, &Call::to);
-  return found == calls.end() ? Call{} : *found;
+PlacedCall call_to(int rank, const std::vector<PlacedCall>& calls) {
+  const auto found = std::ranges::find(calls, rank, &PlacedCall::to);
+  return found == calls.end() ? PlacedCall{} : *found;
 }
 
 // Callers, kept by rank until they are asked for.
@@ -51,7 +51,7 @@ Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
                                         std::span<const Endpoint> endpoints) {
   const int own_rank = neighbourhood.rank();
   std::vector<Peer> peers;
-  std::vector<Call> own_calls;
+  std::vector<PlacedCall> own_calls;
   for (int port = 0; port < neighbourhood.ports(); ++port) {
     const int rank = neighbourhood.rank_at(port);
     if (rank == own_rank) continue;
@@ -73,8 +73,8 @@ Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
   GW_ASSIGN(const auto calls, session.all_gather(own_calls));
   Lobby lobby(acceptor);
   for (Peer& peer : peers) {
-    const Call ours = call_to(peer.rank, own_calls);
-    const Call theirs = call_to(own_rank, calls[peer.rank]);
+    const PlacedCall ours = call_to(peer.rank, own_calls);
+    const PlacedCall theirs = call_to(own_rank, calls[peer.rank]);
     if (ours.reach == kNone && theirs.reach == kNone) {
       return fail(cause::kPeerUnreachable, "rank {} {}; rank {} {}", own_rank, ours.failure,
                   peer.rank, theirs.failure);

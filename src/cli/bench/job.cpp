@@ -8,16 +8,16 @@
 namespace gangway::cli {
 namespace {
 
-struct Launcher {
+struct JobVariables {
   const char* rank;
   const char* ranks;
   const char* local_rank;
 };
 
-constexpr std::array kLaunchers{
-    Launcher{"RANK", "WORLD_SIZE", "LOCAL_RANK"},
-    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
-    Launcher{"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"}};
+constexpr std::array kJobVariables{
+    JobVariables{"RANK", "WORLD_SIZE", "LOCAL_RANK"},
+    JobVariables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    JobVariables{"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"}};
 
 constexpr int kDefaultPort = 29500;
 
@@ -80,12 +80,12 @@ Result<std::string> root_address() {
 }  // namespace
 
 Result<Place> place_from_environment() {
-  for (const Launcher& launcher : kLaunchers) {
-    if (environment(launcher.rank).empty()) continue;
+  for (const JobVariables& variables : kJobVariables) {
+    if (environment(variables.rank).empty()) continue;
     Place place;
-    GW_ASSIGN(place.ranks, number_in(launcher.ranks, 1, kMaxRanks));
-    GW_ASSIGN(place.rank, number_in(launcher.rank, 0, place.ranks - 1));
-    GW_ASSIGN(place.local_rank, number_or(place.rank, launcher.local_rank, 0, kMaxRanks));
+    GW_ASSIGN(place.ranks, number_in(variables.ranks, 1, kMaxRanks));
+    GW_ASSIGN(place.rank, number_in(variables.rank, 0, place.ranks - 1));
+    GW_ASSIGN(place.local_rank, number_or(place.rank, variables.local_rank, 0, kMaxRanks));
     if (place.ranks > 1) {
       GW_ASSIGN(place.root_address, root_address());
     }

@@ -9,7 +9,7 @@
 namespace gangway {
 namespace {
 
-constexpr std::uint32_t kSlots = 4;
+constexpr std::uint32_t kCpuSlots = 4;
 constexpr std::size_t kOneShotBytes = 32 * kKiB;
 constexpr auto kTimeBetweenChecks = std::chrono::milliseconds(100);
 
@@ -17,9 +17,9 @@ class CpuExecutor final : public Executor {
  public:
   CpuExecutor(const Channels& channels, PeerCheck check_peer)
       : channels_(channels),
-        layout_{.slots = kSlots,
+        layout_{.slots = kCpuSlots,
                 .bulk_slot_bytes =
-                    static_cast<std::uint32_t>((channels.inbox_bytes - kSignalBytes) / kSlots)},
+                    static_cast<std::uint32_t>((channels.inbox_bytes - kSignalBytes) / kCpuSlots)},
         crowded_(channels.neighbourhood.ranks() > usable_cores()),
         check_peer_(std::move(check_peer)) {}
 

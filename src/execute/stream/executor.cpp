@@ -18,7 +18,7 @@ namespace gangway {
 namespace {
 
 // Few and large: each time a rank runs out of slots the GPU changes process, for about 150 µs.
-constexpr std::uint32_t kSlots = 2;
+constexpr std::uint32_t kStreamSlots = 2;
 constexpr std::uint32_t kBytesPerBlock = 32 * kKiB;
 
 cuda::MemoryOperation wait_for(Signal& signal) {
@@ -57,14 +57,14 @@ class PhaseWriter {
     };
     for (unsigned rest = traffic.receives; rest != 0;) {
       const int port = take_port(rest);
-      const std::uint32_t slot = received_[port]++ % kSlots;
+      const std::uint32_t slot = received_[port]++ % kStreamSlots;
       take(signal_row(ports_.inbox[port], slot).filled,
            signal_row(ports_.outbox[port], slot).freed);
       launch_.slots.from[port] = layout_.slot(ports_.inbox[port], Protocol::kBulk, 0, slot);
     }
     for (unsigned rest = traffic.sends; rest != 0;) {
       const int port = take_port(rest);
-      const std::uint32_t slot = sent_[port]++ % kSlots;
+      const std::uint32_t slot = sent_[port]++ % kStreamSlots;
       take(signal_row(ports_.inbox[port], slot).freed,
            signal_row(ports_.outbox[port], slot).filled);
       launch_.slots.to[port] = layout_.slot(ports_.outbox[port], Protocol::kBulk, 0, slot);
@@ -106,9 +106,9 @@ class StreamExecutor final : public GpuExecutor {
       : GpuExecutor(gpu, std::move(resources)),
         channels_(channels),
         blocks_(blocks),
-        layout_{.slots = kSlots,
+        layout_{.slots = kStreamSlots,
                 .bulk_slot_bytes = static_cast<std::uint32_t>(
-                    round_down((channels.inbox_bytes - kSignalBytes) / kSlots, 4 * kKiB))} {}
+                    round_down((channels.inbox_bytes - kSignalBytes) / kStreamSlots, 4 * kKiB))} {}
 
   Status mark_slots_free() {
     Writes writes;
@@ -145,7 +145,7 @@ class StreamExecutor final : public GpuExecutor {
   template <class Visit>
   void for_each_row(Visit visit) const {
     for (std::byte* inbox : channels_.ports.inbox) {
-      for (std::uint32_t slot = 0; inbox != nullptr && slot < kSlots; ++slot) {
+      for (std::uint32_t slot = 0; inbox != nullptr && slot < kStreamSlots; ++slot) {
         visit(signal_row(inbox, slot));
       }
     }

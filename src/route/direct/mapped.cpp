@@ -11,7 +11,7 @@
 namespace gangway {
 namespace {
 
-Error sharing_refusal(Error error) { return refusal(cause::kGpuSharingFailed, std::move(error)); }
+Error gpu_refusal(Error error) { return refusal(cause::kGpuSharingFailed, std::move(error)); }
 
 class MappedMethod : public Method {
  public:
@@ -52,7 +52,7 @@ class DescriptorMethod final : public MappedMethod {
     GW_TRY(require_unix_socket(pair));
     GW_ASSIGN(auto descriptor, create_inbox(pair, bytes, cuda::kHandleDescriptor)
                                    .and_then(cuda::export_allocation)
-                                   .map_error(sharing_refusal));
+                                   .map_error(gpu_refusal));
     return Offer{"", std::move(descriptor)};
   }
 
@@ -93,8 +93,7 @@ class SameProcessMethod final : public MappedMethod {
   const char* name() const override { return "same process"; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
-    GW_ASSIGN(auto allocation,
-              create_inbox(pair, bytes, cuda::kHandleNone).map_error(sharing_refusal));
+    GW_ASSIGN(auto allocation, create_inbox(pair, bytes, cuda::kHandleNone).map_error(gpu_refusal));
     allocation_ = std::make_shared<const cuda::Allocation>(std::move(allocation));
     return Offer{Shelf::instance().put(allocation_), {}};
   }

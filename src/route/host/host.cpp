@@ -6,7 +6,7 @@
 namespace gangway {
 namespace {
 
-Error sharing_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
+Error host_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
 
 class HostBox {
  public:
@@ -32,13 +32,13 @@ class MemfdMethod final : public Method {
   const char* name() const override { return "sealed memfd"; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
-    GW_ASSIGN(auto memory, create_sealed_memory(bytes).map_error(sharing_refusal));
-    GW_TRY(inbox_.open(memory, bytes, pair.gpu != nullptr).map_error(sharing_refusal));
+    GW_ASSIGN(auto memory, create_sealed_memory(bytes).map_error(host_refusal));
+    GW_TRY(inbox_.open(memory, bytes, pair.gpu != nullptr).map_error(host_refusal));
     return Offer{"", std::move(memory)};
   }
 
   Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
-    return outbox_.open(offer.descriptor, bytes, pair.gpu != nullptr).map_error(sharing_refusal);
+    return outbox_.open(offer.descriptor, bytes, pair.gpu != nullptr).map_error(host_refusal);
   }
 
   std::byte* inbox() const override { return inbox_.address(); }
