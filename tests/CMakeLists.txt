@@ -19,7 +19,6 @@ foreach(suite conformance unit)
   # An RPATH and not a RUNPATH, so that LD_LIBRARY_PATH cannot put NCCL itself in our place.
   target_link_options(${suite}_tests PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(${suite}_tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
-  add_dependencies(${suite}_tests gangway)
   gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 300 LABELS ${suite})
 endforeach()

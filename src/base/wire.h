@@ -133,4 +133,13 @@ Result<T> decode(std::string_view bytes) {
   return value;
 }
 
+template <class T>
+Result<std::vector<T>> decode_each(const std::vector<std::string>& messages) {
+  std::vector<T> values;
+  for (const std::string& bytes : messages) {
+    GW_ASSIGN(values.emplace_back(), decode<T>(bytes));
+  }
+  return values;
+}
+
 }  // namespace gangway::wire

@@ -138,8 +138,9 @@ std::string Root::name_the_missing() const {
 
 // Ranks that are still on their way get the real reason too, and not a closed port.
 void Root::spread(const Error& error) {
-  for (auto& [rank, member] : members_)
+  for (auto& [rank, member] : members_) {
     turned_away_.push_back({rank, std::move(member.connection)});
+  }
   const Deadline end = after(std::chrono::minutes(10));
   for (std::set<int> told;;) {
     for (const auto& [rank, connection] : std::exchange(turned_away_, {})) {

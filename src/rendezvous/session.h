@@ -28,12 +28,7 @@ class Session {
   // Everybody's value, by rank.
   template <class T>
   Result<std::vector<T>> all_gather(const T& own, bool last_round = false) {
-    GW_ASSIGN(const auto encoded, exchange(wire::encode(own), last_round));
-    std::vector<T> values;
-    for (const std::string& bytes : encoded) {
-      GW_ASSIGN(values.emplace_back(), wire::decode<T>(bytes));
-    }
-    return values;
+    return exchange(wire::encode(own), last_round).and_then(wire::decode_each<T>);
   }
 
   // Tells the other ranks that this one has failed. If all it saw was a peer leaving, returns the

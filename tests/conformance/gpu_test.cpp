@@ -62,7 +62,7 @@ TEST_F(OnGpu, SealedRanksWithEqualPidsAreToldSo) {
   });
 }
 
-TEST_F(OnGpu, OneSlowPairMakesNoOtherSlow) {
+TEST_F(OnGpu, EachPairGetsItsOwnRoute) {
   in_processes(isolated(3), [](const Process& process) {
     const ScopedVariable routes("GANGWAY_REQUIRE", process.rank == 2 ? "host" : "");
     const cli::Library library;

@@ -6,18 +6,10 @@
 #include "cli/isolate/launch.h"
 #include "cli/process/child.h"
 #include "execute/gpu/kernel_image.h"
-#include "rendezvous/listeners.h"
 #include "support/expect.h"
 #include "topology/identity.h"
 
 namespace gangway::test {
-
-std::filesystem::path build_directory() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-}
-
-std::string command_path() { return build_directory() / "bin/gangway"; }
-std::string library_path() { return build_directory() / "lib/gangway/libnccl.so.2"; }
 
 bool has_gpu() {
   static const bool found =
@@ -33,10 +25,6 @@ const std::string& why_no_isolation() {
     return status ? "" : status.error().detail;
   }();
   return reason;
-}
-
-std::uint16_t free_port() {
-  return must(Listeners::open(random_bytes<sizeof(SocketName)>(), 0, "127.0.0.1")).endpoint().port;
 }
 
 TemporaryDirectory::TemporaryDirectory()

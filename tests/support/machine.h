@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -9,19 +8,11 @@
 
 namespace gangway::test {
 
-// Holds bin/ and lib/.
-std::filesystem::path build_directory();
-std::string command_path();
-std::string library_path();
-
 // Asked in a child, since a process that has started CUDA cannot fork ranks.
 bool has_gpu();
 
 // Empty if private namespaces can be made here.
 const std::string& why_no_isolation();
-
-// On loopback.
-std::uint16_t free_port();
 
 class TemporaryDirectory {
  public:

@@ -29,6 +29,7 @@ def write_bundle(bundle, rank, shared):
         "NCCL_COMM_ID=127.0.0.1:29500",
         "GANGWAY_SECRET=open sesame",
         "GANGWAY_INIT_TIMEOUT=30",
+        "GANGWAY_DEVICE=cpu",
     ]
     if SANITIZED:
         variables.append("ASAN_OPTIONS=detect_leaks=0")  # It needs ptrace, which is not granted.

@@ -55,12 +55,7 @@ class Rank {
   // Everybody's value, by rank. Also a barrier.
   template <class T>
   Result<std::vector<T>> gather(const T& own) {
-    GW_ASSIGN(const auto encoded, gather_bytes(wire::encode(own)));
-    std::vector<T> values;
-    for (const std::string& bytes : encoded) {
-      GW_ASSIGN(values.emplace_back(), wire::decode<T>(bytes));
-    }
-    return values;
+    return gather_bytes(wire::encode(own)).and_then(wire::decode_each<T>);
   }
 
   // Empty under NCCL itself.
