@@ -6,6 +6,7 @@ set(GANGWAY_CUDA_ARCHITECTURES "all-major" CACHE STRING
     "all-major, or compute capabilities such as 80;90. The last also gets PTX")
 option(GANGWAY_TESTS "Build the tests and benchmarks" OFF)
 option(GANGWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GANGWAY_FUZZ "With clang and GANGWAY_SANITIZE, build tests/fuzzer" OFF)
 option(GANGWAY_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -34,6 +35,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -ff
 add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
 if(GANGWAY_WERROR)
   add_compile_options(-Werror)
+endif()
+if(GANGWAY_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(GANGWAY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all

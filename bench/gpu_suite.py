@@ -20,6 +20,7 @@ from typing import Any
 from machine import Command, RunError, Sharing, time_sliced, under_mps
 
 MIB = 1 << 20
+RELAY_SLOT_MIB = 96
 Times = dict[int, float]
 
 
@@ -45,6 +46,10 @@ class Suite:
     def gangway(self) -> Path:
         return self.build / "bin/gangway"
 
+    def on_relay(self, command: Command) -> Command:
+        broker: Command = [self.gangway, "broker", "--skip-check", "--"]
+        return [*broker, "env", "GANGWAY_REQUIRE=relay", *command]
+
     def note(self, verdict: str, claim: str, evidence: str) -> None:
         self.verdicts.append((verdict, claim, evidence))
         print(f"{verdict:8}{claim}: {evidence}", flush=True)
@@ -54,15 +59,30 @@ class Suite:
 
 
 def conformance(suite: Suite, sharing: Sharing) -> None:
-    chosen = ["OnGpu.*", "Lifetime.*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
+    chosen = [f"{name}.*" for name in ("DriverContract", "Broker", "OnGpu", "Rings", "Lifetime")]
+    chosen += [f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10)]
     tests = [suite.build / "tests/conformance_tests"]
     output = sharing.run(
-        [*tests, f"--gtest_filter={':'.join(chosen)}-*OnTheCpu*"],
-        400,
+        [*tests, f"--gtest_filter={':'.join(chosen)}-*OnTheCpu*:*AThousand*"],
+        600,
         GANGWAY_TEST_EXECUTOR=sharing.executor,
     )
     require("SKIPPED" not in output.out, output.out)
     suite.note("ok", f"conformance, {sharing.name}", f"{output.out.count('[       OK ]')} tests")
+
+
+def broker(suite: Suite, sharing: Sharing) -> None:
+    command: Command = [suite.gangway, "broker", "--", suite.gangway, "broker", "status", "--json"]
+    status = json.loads(sharing.run(command, 60).out)
+    failures = [check["failure"] for check in status["checks"]]
+    require(bool(failures) and not any(failures) and not status["not_checked"], str(status))
+    suite.note("ok", f"the broker's check at start, {sharing.name}", f"{len(failures)} copies")
+
+    cost = json.loads(sharing.run(suite.on_relay([suite.build / "bench/setup_cost", 2]), 60).out)
+    suite.figures[f"set-up on relay, {sharing.name}"] = cost
+    beyond_slots = 2 * (cost["gpu_mib_per_rank"] - RELAY_SLOT_MIB)
+    evidence = f"{cost['seconds']:.3f} s, {beyond_slots:.0f} MiB beyond the ranks' slots"
+    suite.note("figure", f"set-up on relay with the broker's context, {sharing.name}", evidence)
 
 
 def nccl_tests(suite: Suite, sharing: Sharing) -> None:
@@ -88,33 +108,41 @@ def nccl_tests(suite: Suite, sharing: Sharing) -> None:
         suite.note("ok", f"{program.name}, {ranks} ranks, {sharing.name}", f"{rows} rows, 0 wrong")
 
 
+def train(suite: Suite, sharing: Sharing, route: str) -> dict[str, Any]:
+    """On NCCL itself if the route is `sockets`."""
+    isolation = "container" if route == "relay" else "sealed"
+    command: Command = [
+        *(suite.build / "bench/isolated_ranks", "2", isolation),
+        *(() if route == "sockets" else (suite.gangway, "run", "--")),
+        *(sys.executable, Path(__file__).resolve().with_name("ddp_step.py")),
+    ]
+    output = sharing.run(
+        suite.on_relay(command) if route == "relay" else command, 180, NCCL_DEBUG="INFO"
+    )
+    evidence = "via NET/Socket" if route == "sockets" else f"use the {route} route"
+    require(evidence in output.out + output.err, f"no '{evidence}' in the log")
+    report: dict[str, Any] = json.loads(re.findall(r'^\{"losses.*', output.out, re.MULTILINE)[0])
+    require(report["weights_agree"], "the ranks ended with different weights")
+    suite.figures[f"ddp, {route}, {sharing.name}"] = report
+    return report
+
+
 def ddp(suite: Suite, sharing: Sharing) -> None:
     if importlib.util.find_spec("torchvision") is None:
         raise NotRunError("torchvision is not installed")
-
-    def train(isolation: str, prefix: Command, evidence: str) -> dict[str, Any]:
-        isolate: Command = [suite.build / "bench/isolated_ranks", 2, isolation]
-        script = Path(__file__).resolve().with_name("ddp_step.py")
-        output = sharing.run([*isolate, *prefix, sys.executable, script], 180, NCCL_DEBUG="INFO")
-        require(evidence in output.out + output.err, f"no '{evidence}' in the log")
-        report: dict[str, Any] = json.loads(
-            re.findall(r'^\{"losses.*', output.out, re.MULTILINE)[0]
-        )
-        require(report["weights_agree"], "the ranks ended with different weights")
-        return report
-
-    theirs = train("sealed", [], "via NET/Socket")
-    ours = train("sealed", [suite.gangway, "run", "--"], "use the direct route")
-    suite.figures[f"ddp, {sharing.name}"] = {"gangway": ours, "nccl": theirs}
-    drift = max(abs(a / b - 1) for a, b in zip(ours["losses"], theirs["losses"], strict=True))
-    # The losses are sums of bfloat16 values, whose spacing is 2 ** -7 at most.
-    suite.judge(drift < 2**-7, f"DDP losses as on NCCL, {sharing.name}", f"differ by {drift:.1e}")
-    ratio = theirs["step_ms"] / ours["step_ms"]
-    evidence = f"{ours['step_ms']:.1f} ms against {theirs['step_ms']:.1f}, {ratio:.2f} times"
-    if sharing.name == "MPS":
-        suite.judge(ratio >= 2.5, "DDP step 2.5 times faster than on sockets, MPS", evidence)
-    else:
-        suite.note("figure", f"DDP step beside sockets, {sharing.name}", evidence)
+    theirs = train(suite, sharing, "sockets")
+    for route in ("direct", "relay"):
+        ours = train(suite, sharing, route)
+        setting = f"{route}, {sharing.name}"
+        drift = max(abs(a / b - 1) for a, b in zip(ours["losses"], theirs["losses"], strict=True))
+        # The losses are sums of bfloat16 values, whose spacing is 2 ** -7 at most.
+        suite.judge(drift < 2**-7, f"DDP losses as on NCCL, {setting}", f"differ by {drift:.1e}")
+        ratio = theirs["step_ms"] / ours["step_ms"]
+        evidence = f"{ours['step_ms']:.1f} ms against {theirs['step_ms']:.1f}, {ratio:.2f} times"
+        if setting == "direct, MPS":
+            suite.judge(ratio >= 2.5, "DDP step 2.5 times faster than on sockets, MPS", evidence)
+        else:
+            suite.note("figure", f"DDP step beside sockets, {setting}", evidence)
 
 
 def time_all_reduce(suite: Suite, sharing: Sharing, rivals: dict[str, Command]) -> dict[str, Times]:
@@ -147,6 +175,7 @@ def speed(suite: Suite, sharing: Sharing) -> None:
     sweep: Command = ["-b", 16, "-e", "256M", "-n", 100 if mps else 20]
     rivals: dict[str, Command] = {
         "gangway, direct": [*sweep, "--isolate", "sealed", "--route", "direct"],
+        "gangway, relay": [*sweep, "--isolate", "container", "--route", "relay"],
         "gangway, host": [*sweep, "--isolate", "container", "--route", "host"],
         "NCCL, P2P": [*sweep, "--library", suite.nccl],
     }
@@ -168,6 +197,10 @@ def speed(suite: Suite, sharing: Sharing) -> None:
     if mps:
         target("NCCL, sockets", 100, 32 * MIB, 256 * MIB)
         target("NCCL, P2P", 1, 16, 256 * MIB)
+        relay = times["gangway, relay"]
+        bandwidth = 256 * MIB / relay[256 * MIB] / 1000
+        suite.judge(bandwidth >= 250, "relay at 250 GB/s at 256 MiB, MPS", f"{bandwidth:.0f} GB/s")
+        suite.judge(relay[16] <= 15, "relay within 15 us at 16 B, MPS", f"{relay[16]:.1f} us")
     else:
         target("NCCL, P2P", 10, 16, 4 * MIB)
         target("NCCL, P2P", 1, 256 * MIB, 256 * MIB)
@@ -185,7 +218,7 @@ def setup(suite: Suite, sharing: Sharing) -> None:
 
 
 STEPS: dict[str, Callable[[Suite, Sharing], None]] = {
-    step.__name__: step for step in (conformance, nccl_tests, ddp, speed, setup)
+    step.__name__: step for step in (conformance, broker, nccl_tests, ddp, speed, setup)
 }
 
 

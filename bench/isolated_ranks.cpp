@@ -1,8 +1,10 @@
 // Runs a program as the ranks of a job, each in the namespaces of `gangway bench --isolate`. As in
 // real containers, all have the same PID number. RANK, WORLD_SIZE and MASTER_ADDR are set.
+// Containers reach the broker in GANGWAY_DIR, if there is one.
 
 #include <filesystem>
 
+#include "base/settings.h"
 #include "cli/exit_status.h"
 #include "cli/isolate/launch.h"
 #include "cli/isolate/network.h"
@@ -22,7 +24,8 @@ Result<int> run_isolated(const std::vector<std::string>& words) {
   const Launch launch{static_cast<int>(*ranks),
                       words[1] == "sealed" ? Isolation::kSealed : Isolation::kContainer,
                       /*distinct_pids=*/false,
-                      {std::filesystem::current_path(ignored), build.lexically_normal()}};
+                      {std::filesystem::current_path(ignored), build.lexically_normal()},
+                      words[1] == "sealed" ? "" : setting::kDirectory.value()};
   return launch_ranks(launch, [&](int rank) {
     ::setenv("RANK", std::to_string(rank).c_str(), 1);
     ::setenv("WORLD_SIZE", std::to_string(launch.ranks).c_str(), 1);

@@ -1,10 +1,12 @@
 // What a process's first communicator costs beyond CUDA's own start: seconds from ncclGetUniqueId
 // to the end of a first all-reduce, and GPU memory per rank. The ranks are isolated, and share a
-// GPU that must be otherwise idle. Prints one JSON object.
+// GPU that must be otherwise idle. Prints one JSON object. The memory includes the context of a
+// broker in GANGWAY_DIR, if they use one.
 
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/settings.h"
 #include "cli/bench/id_pipe.h"
 #include "cli/bench/rank.h"
 #include "cli/exit_status.h"
@@ -59,7 +61,8 @@ Result<int> run(const std::vector<std::string>& words) {
   GW_ASSIGN(const Library library, words.size() == 2 ? Library::open(words[1]) : Library());
   GW_ASSIGN(const Pipe ready, Pipe::open());
   GW_ASSIGN(const Pipe ids, Pipe::open());
-  return launch_ranks({ranks, Isolation::kContainer}, [&](int rank) {
+  const Launch launch{ranks, Isolation::kContainer, true, {}, setting::kDirectory.value()};
+  return launch_ranks(launch, [&](int rank) {
     return conclude(measure(library, {rank, ranks}, ready, ids).map([] { return kFine; }));
   });
 }

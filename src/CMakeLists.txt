@@ -35,7 +35,7 @@ set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
 
 # The command has its own copy of the library, so that `bench` travels as one file.
-sources_in(cli_sources cli)
+sources_in(cli_sources broker cli)
 list(FILTER cli_sources EXCLUDE REGEX "cli/main.cpp$")
 add_library(gangway_cli STATIC ${cli_sources})
 target_link_libraries(gangway_cli INTERFACE gangway_core)

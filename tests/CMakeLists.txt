@@ -5,6 +5,8 @@ include(GoogleTest)
 add_compile_options(-O0 -Wno-sign-compare)
 set_source_files_properties(support/reference.cpp support/batch.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
+add_subdirectory(simulator)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gangway_test_support STATIC ${support_sources})
 target_include_directories(gangway_test_support PUBLIC .)
@@ -22,6 +24,33 @@ foreach(suite conformance unit)
   gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 300 LABELS ${suite})
 endforeach()
+
+# The parsers' targets serve a short test, and libFuzzer where the compiler has it.
+target_sources(unit_tests PRIVATE fuzz/targets.cpp)
+if(GANGWAY_FUZZ)
+  add_executable(fuzzer fuzz/libfuzzer.cpp fuzz/targets.cpp)
+  target_include_directories(fuzzer PRIVATE .)
+  target_link_libraries(fuzzer PRIVATE gangway_cli)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
+# The tests that need a GPU, on the simulator.
+function(add_simulated_test name machine)
+  set(simulator ${CMAKE_CURRENT_BINARY_DIR}/simulator)
+  file(MAKE_DIRECTORY ${simulator}/${name})
+  list(JOIN ARGN : filter)
+  add_test(NAME simulated.${name} COMMAND conformance_tests --gtest_filter=${filter})
+  set_tests_properties(simulated.${name} PROPERTIES TIMEOUT 300 LABELS simulated ENVIRONMENT
+    "LD_LIBRARY_PATH=${simulator};SIMULATED_STATE=${simulator}/${name};SIMULATED_MACHINE=${machine}")
+endfunction()
+add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
+add_simulated_test(broker [[{"gpus": 2}]] Broker.*)
+add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Rings.* Lifetime.*-*OnTheCpu*)
+add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Lifetime.Abort*)
+add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
+add_simulated_test(several_rings
+  [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]
+  Routes/*/direct_4 Routes/*/relay_4)
 
 find_path(INCLUDE_RAPIDCHECK rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)

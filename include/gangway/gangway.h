@@ -26,6 +26,16 @@ int gangwayCommDescribe(struct ncclComm* comm, const char** device, const char**
 int gangwayCommLink(struct ncclComm* comm, int link, int* peer, const char** route,
                     const char** method, int* refusals);
 
+/* What the hardware has between the two ranks' GPUs, in the words of `nvidia-smi topo -m`: such as
+ * "NV2" or "PIX", "X" for one GPU, and "PCIe" if /sys shows no more. Empty on the CPU. */
+int gangwayCommPath(struct ncclComm* comm, int link, const char** path);
+
+/* The rings that large messages take; none if every rank sends straight to every other. */
+int gangwayCommRings(struct ncclComm* comm, int* rings);
+
+/* For 0 <= ring < rings. `order` has room for every rank, and each sends to the next. */
+int gangwayCommRing(struct ncclComm* comm, int ring, int* order);
+
 /* For 0 <= refusal < refusals. `cause` is a stable id; `detail` is both ranks' evidence. */
 int gangwayCommRefusal(struct ncclComm* comm, int link, int refusal, const char** route,
                        const char** cause, const char** detail);

@@ -37,18 +37,20 @@ inline constexpr Setting kRequire{"GANGWAY_REQUIRE", Setting::Type::kSomeOf, "",
                                   "direct,relay,host,net",
                                   "Use only these routes; a pair that gets none is an error."};
 inline constexpr Setting kDirectory{"GANGWAY_DIR", Setting::Type::kText, "", "",
-                                    "A directory that the ranks share, for their Unix sockets."};
+                                    "A directory for the ranks' Unix sockets, and the broker's."};
 inline constexpr Setting kSecret{"GANGWAY_SECRET", Setting::Type::kText, "", "",
                                  "The job's key when it meets at NCCL_COMM_ID."};
 inline constexpr Setting kInitTimeout{"GANGWAY_INIT_TIMEOUT", Setting::Type::kSeconds, "600", "",
                                       "Seconds that init waits for the other ranks."};
+inline constexpr Setting kProbeTimeout{"GANGWAY_PROBE_TIMEOUT", Setting::Type::kSeconds, "10", "",
+                                       "Seconds that a route may take to carry its test pattern."};
 inline constexpr Setting kCommId{"NCCL_COMM_ID", Setting::Type::kText, "", "",
                                  "HOST:PORT of rank 0, for ranks that cannot pass an id around."};
 inline constexpr Setting kDebug{"NCCL_DEBUG", Setting::Type::kText, "", "",
                                 "WARN logs failed calls; INFO adds routes and refusals."};
 
-inline constexpr std::array kAll{&kDevice,      &kRequire, &kDirectory, &kSecret,
-                                 &kInitTimeout, &kCommId,  &kDebug};
+inline constexpr std::array kAll{&kDevice,      &kRequire,      &kDirectory, &kSecret,
+                                 &kInitTimeout, &kProbeTimeout, &kCommId,    &kDebug};
 
 }  // namespace setting
 }  // namespace gangway

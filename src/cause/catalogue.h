@@ -31,8 +31,16 @@ inline constexpr Cause kPidNumbersEqual{
     "/run/gangway"};
 inline constexpr Cause kPeerGpuHidden{
     "peer-gpu-hidden", Code::kSystem, "the peer's GPU is withheld from this process",
-    "give every rank all of the job's GPUs and choose one with CUDA_VISIBLE_DEVICES (docker run "
-    "--gpus all; srun --gres-flags=allow-task-sharing)"};
+    "run `gangway broker` on the machine and mount its directory at /run/gangway; or give both "
+    "ranks one IMEX channel; or give every rank all of the job's GPUs and choose one with "
+    "CUDA_VISIBLE_DEVICES (docker run --gpus all; srun --gres-flags=allow-task-sharing)"};
+inline constexpr Cause kImexChannelMissing{
+    "imex-channel-missing", Code::kSystem, "the ranks do not hold the same IMEX channel",
+    "give both the same /dev/nvidia-caps-imex-channels/channelN (NVIDIA_IMEX_CHANNELS=N), and no "
+    "other job"};
+inline constexpr Cause kMigUnsupported{
+    "mig-unsupported", Code::kSystem, "CUDA shares no GPU memory with another MIG instance",
+    "use whole GPUs; between instances, host memory is the fastest route there is"};
 inline constexpr Cause kPeerAccessRefused{
     "peer-access-refused", Code::kSystem, "the driver does not let one GPU reach the other",
     "choose GPUs that `nvidia-smi topo -p2p w` marks OK; in a VM, ask the hypervisor's owner"};
@@ -42,6 +50,29 @@ inline constexpr Cause kGpuSharingFailed{
 inline constexpr Cause kHostSharingFailed{
     "host-sharing-failed", Code::kSystem, "host memory could not be shared or pinned",
     "allow memfd_create in the container's seccomp profile, and raise `ulimit -l`"};
+inline constexpr Cause kBrokerAbsent{
+    "broker-absent", Code::kSystem, "no broker answers",
+    "run `gangway broker` on the machine, and mount its directory in each container at "
+    "/run/gangway or name it in GANGWAY_DIR"};
+inline constexpr Cause kBrokerRefused{
+    "broker-refused", Code::kSystem, "the broker turned the request down",
+    "give both ranks the same broker, and read its log and `gangway broker status`"};
+inline constexpr Cause kBrokerGpuHidden{
+    "broker-gpu-hidden", Code::kSystem, "the broker cannot open this rank's GPU",
+    "start the broker with all GPUs (docker run --gpus all) and without CUDA_VISIBLE_DEVICES"};
+inline constexpr Cause kBrokerVersionMismatch{
+    "broker-version-mismatch", Code::kSystem, "the broker speaks another version of its protocol",
+    "use the same release of gangway for the broker and the ranks"};
+inline constexpr Cause kGpuExclusive{
+    "gpu-exclusive", Code::kSystem, "the GPU's compute mode admits one process, and not the broker",
+    "have the machine's owner run `nvidia-smi -c DEFAULT`, or run the broker and the ranks under "
+    "one MPS daemon"};
+inline constexpr Cause kRelayBlocked{
+    "relay-blocked", Code::kSystem, "the broker's test copy between the two GPUs failed",
+    "read `gangway broker status`, check PCIe ACS and the IOMMU, and restart the broker"};
+inline constexpr Cause kRelaySlower{
+    "relay-slower", Code::kSystem, "the broker's copies measured slower than host memory",
+    "give the broker a free core, and choose GPUs that `nvidia-smi topo -m` shows closer together"};
 inline constexpr Cause kProbeCorrupted{
     "probe-corrupted", Code::kSystem, "a test pattern arrived damaged",
     "check PCIe ACS and the IOMMU, which can misdirect writes between GPUs"};
@@ -103,6 +134,9 @@ inline constexpr Cause kRankCountMismatch{"rank-count-mismatch", Code::kInvalidU
 inline constexpr Cause kPeerLost{"peer-lost", Code::kRemote,
                                  "a process that is still needed has gone",
                                  "read that process's log for why it ended"};
+inline constexpr Cause kBrokerLost{
+    "broker-lost", Code::kRemote, "the broker that relays this communicator's data has stopped",
+    "read the broker's log and start it again; it will serve new communicators"};
 inline constexpr Cause kUnsupportedCall{"unsupported-call", Code::kInvalidUsage,
                                         "this version of gangway does not provide the call",
                                         "run this program on NCCL itself"};
@@ -113,9 +147,18 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kNoSharedSocket,
                                  &kPidNumbersEqual,
                                  &kPeerGpuHidden,
+                                 &kImexChannelMissing,
+                                 &kMigUnsupported,
                                  &kPeerAccessRefused,
                                  &kGpuSharingFailed,
                                  &kHostSharingFailed,
+                                 &kBrokerAbsent,
+                                 &kBrokerRefused,
+                                 &kBrokerGpuHidden,
+                                 &kBrokerVersionMismatch,
+                                 &kGpuExclusive,
+                                 &kRelayBlocked,
+                                 &kRelaySlower,
                                  &kProbeCorrupted,
                                  &kProbeTimedOut,
                                  &kProbePoisonedContext,
@@ -135,6 +178,7 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kRankDuplicated,
                                  &kRankCountMismatch,
                                  &kPeerLost,
+                                 &kBrokerLost,
                                  &kUnsupportedCall};
 
 constexpr const Cause* find(std::string_view id) {

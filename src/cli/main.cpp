@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "cli/bench/bench.h"
+#include "cli/broker/commands.h"
 #include "cli/exit_status.h"
 #include "cli/run/run.h"
 
@@ -41,7 +42,7 @@ void declare_bench(CLI::App& command, BenchOptions& options) {
       ->check(CLI::IsMember(isolations));
   command.add_option("--device", options.device, "Where the buffers live")
       ->check(CLI::IsMember(split(setting::kDevice.choices, ',')));
-  command.add_option("--route", options.route, "Use this route or fail: direct or host");
+  command.add_option("--route", options.route, "Use this route or fail: direct, relay or host");
   command.add_option("-b,--minbytes", options.smallest, "The smallest size [8]");
   command.add_option("-e,--maxbytes", options.largest, "The largest size [32M]");
   command.add_option("-f,--stepfactor", options.factor, "From one size to the next")
@@ -60,6 +61,70 @@ void declare_bench(CLI::App& command, BenchOptions& options) {
   command.add_flag("--json", options.json, "Print one JSON object instead of the table");
 }
 
+class BrokerCommand {
+ public:
+  explicit BrokerCommand(CLI::App& app)
+      : command_(
+            *app.add_subcommand("broker", "Relay between ranks that cannot see each other's GPU")),
+        status_(subcommand("status", "Show the running broker's GPUs and pairings")),
+        metrics_(subcommand("metrics", "Print its metrics for Prometheus")),
+        ready_(subcommand("ready", "Exit with 0 if it takes new clients")) {
+    command_.require_subcommand(0, 1);
+    command_.footer("For the length of one job: gangway broker -- PROGRAM [ARGUMENT...]");
+    declare_directory(command_);
+    command_.add_option("--listen", options_.http_address,
+                        "Serve /metrics and /ready at [HOST]:PORT");
+    command_
+        .add_option("--max-clients", options_.quota.clients,
+                    "For each uid. A rank is one client for each relayed peer")
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str();
+    command_.add_option("--max-memory", memory_, "Of the slots that each uid may register [64G]");
+    command_.add_flag("--skip-check", options_.skip_check,
+                      "Do not test copies between the GPUs at start");
+    status_.add_flag("--json", json_, "Print one JSON object");
+    ready_.add_option("--wait", wait_seconds_, "Keep asking for this many seconds")
+        ->check(CLI::Range(0, 1'000'000));
+  }
+
+  bool was_given() const { return command_.parsed(); }
+
+  int run(const std::vector<std::string>& program) {
+    if (!command_.get_subcommands().empty() && !program.empty()) {
+      complain("only `gangway broker` itself takes a program");
+      return kBadUsage;
+    }
+    if (status_) return broker_status(options_.directory, json_);
+    if (metrics_) return broker_metrics(options_.directory);
+    if (ready_) return broker_ready(options_.directory, wait_seconds_);
+    const auto bytes = memory_.empty() ? options_.quota.slot_bytes : parse_size(memory_);
+    if (!bytes) return conclude(fail(bytes.error()));
+    options_.quota.slot_bytes = *bytes;
+    return broker_serve(options_, program);
+  }
+
+ private:
+  void declare_directory(CLI::App& command) {
+    command.add_option("--dir", options_.directory,
+                       "Where the broker's socket is [GANGWAY_DIR, or /run/gangway]");
+  }
+
+  CLI::App& subcommand(const char* name, const char* help) {
+    CLI::App& added = *command_.add_subcommand(name, help);
+    declare_directory(added);
+    return added;
+  }
+
+  BrokerOptions options_;
+  std::string memory_;
+  bool json_ = false;
+  int wait_seconds_ = 0;
+  CLI::App& command_;
+  CLI::App& status_;
+  CLI::App& metrics_;
+  CLI::App& ready_;
+};
+
 int dispatch(std::vector<std::string> words) {
   CLI::App app("GPU collectives between isolated containers, as a drop-in NCCL.", "gangway");
   app.set_version_flag("--version", "gangway " GANGWAY_VERSION);
@@ -70,12 +135,13 @@ int dispatch(std::vector<std::string> words) {
   BenchOptions options;
   CLI::App& bench_command = *app.add_subcommand("bench", "Time and check a collective");
   declare_bench(bench_command, options);
+  BrokerCommand broker_command(app);
 
   // The program's words are its own, whatever they look like.
   std::vector<std::string> program;
-  if (!words.empty() && words.front() == "run") {
-    const auto end = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
-      return word == "--" || !word.starts_with('-');
+  if (!words.empty() && (words.front() == "run" || words.front() == "broker")) {
+    const auto end = std::find_if(words.begin() + 1, words.end(), [&](const std::string& word) {
+      return word == "--" || (words.front() == "run" && !word.starts_with('-'));
     });
     program.assign(end != words.end() && *end == "--" ? end + 1 : end, words.end());
     words.erase(end, words.end());
@@ -91,9 +157,10 @@ int dispatch(std::vector<std::string> words) {
   }
 
   if (bench_command) return bench(options);
+  if (broker_command.was_given()) return broker_command.run(program);
   if (!program.empty()) return run(program);
   complain(run_command ? "run needs a program: gangway run -- PROGRAM [ARGUMENT...]"
-                       : "give a command, run or bench. See gangway --help.");
+                       : "give a command: run, bench or broker. See gangway --help.");
   return kBadUsage;
 }
 

@@ -43,10 +43,20 @@ Status Communicator::run(const Call& call) {
   return status ? status : fail_for_good(status.error());
 }
 
-Status Communicator::health() const {
-  if (!failed_) return {};
+Status Communicator::health() {
+  if (!failed_) return assembly_->has_relay ? look_at_brokers() : Status();
   const std::lock_guard lock(failure_mutex_);
   return fail(failure_);
+}
+
+Status Communicator::look_at_brokers() {
+  // It takes system calls, which a small collective cannot afford each time.
+  constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(50);
+  const std::unique_lock lock(looking_, std::try_to_lock);
+  if (!lock || !passed(next_look_)) return {};
+  next_look_ = after(kTimeBetweenLooks);
+  const Status status = check_brokers(*assembly_);
+  return status ? status : fail_for_good(status.error());
 }
 
 Status Communicator::finish() {

@@ -26,19 +26,22 @@ class Communicator {
   Status check(const Call& call) const;
   // For a checked call. A failure is final: every later call returns it.
   Status run(const Call& call);
-  Status health() const;
+  Status health();
 
   // Waits for all calls so far.
   Status finish();
   void abort();
 
  private:
+  Status look_at_brokers();
   Status fail_for_good(const Error& error);
 
   std::unique_ptr<Assembly> assembly_;
   std::mutex running_;
   std::atomic<bool> failed_ = false;
-  mutable std::mutex failure_mutex_;
+  std::mutex looking_;
+  Deadline next_look_;  // At the brokers.
+  std::mutex failure_mutex_;
   Error failure_;
 };
 

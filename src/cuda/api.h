@@ -21,18 +21,25 @@ using FunctionHandle = struct OpaqueFunction*;
 using AllocationHandle = struct OpaqueAllocation*;
 using Uuid = std::array<std::uint8_t, 16>;
 using IpcHandle = std::array<std::uint8_t, 64>;
+using FabricHandle = std::array<std::uint8_t, 64>;
 
 inline constexpr ResultCode kSuccess = 0;
 inline constexpr ResultCode kErrorInvalidValue = 1;
 inline constexpr ResultCode kErrorOutOfMemory = 2;
 inline constexpr ResultCode kErrorStubLibrary = 34;
+inline constexpr ResultCode kErrorDeviceUnavailable = 46;
 inline constexpr ResultCode kErrorNoDevice = 100;
 inline constexpr ResultCode kErrorInvalidDevice = 101;
+inline constexpr ResultCode kErrorInvalidContext = 201;
 inline constexpr ResultCode kErrorPeerAccessUnsupported = 217;
 inline constexpr ResultCode kErrorNotReady = 600;
+inline constexpr ResultCode kErrorNotPermitted = 800;
 
 inline constexpr int kAttributeMultiprocessors = 16;
+inline constexpr int kAttributeComputeMode = 20;
+inline constexpr int kAttributeFabricHandles = 128;
 inline constexpr int kAttributeMpsEnabled = 133;
+inline constexpr int kComputeModeShared = 0;
 
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
@@ -45,6 +52,7 @@ inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kAllocationPinned = 1;
 inline constexpr int kHandleNone = 0;
 inline constexpr int kHandleDescriptor = 1;
+inline constexpr int kHandleFabric = 8;
 inline constexpr int kLocationDevice = 1;
 inline constexpr int kAccessReadWrite = 3;
 
@@ -86,6 +94,8 @@ struct MemoryOperation {
   X(cuDeviceGetAttribute, int*, int, int)                                                          \
   X(cuDeviceGetName, char*, int, int)                                                              \
   X(cuDeviceGetUuid, Uuid*, int)                                                                   \
+  X(cuDeviceGetPCIBusId, char*, int, int)                                                          \
+  X(cuDevicePrimaryCtxRelease, int)                                                                \
   X(cuDevicePrimaryCtxRetain, ContextHandle*, int)                                                 \
   X(cuCtxGetCurrent, ContextHandle*)                                                               \
   X(cuCtxSetCurrent, ContextHandle)                                                                \
@@ -120,6 +130,7 @@ struct MemoryOperation {
   X(cuMemHostGetDevicePointer, Address*, std::byte*, unsigned)                                     \
   X(cuMemCreate, AllocationHandle*, std::size_t, const AllocationProperties*, std::uint64_t)       \
   X(cuMemRelease, AllocationHandle)                                                                \
+  X(cuMemGetAllocationPropertiesFromHandle, AllocationProperties*, AllocationHandle)               \
   X(cuMemExportToShareableHandle, void*, AllocationHandle, int, std::uint64_t)                     \
   X(cuMemImportFromShareableHandle, AllocationHandle*, std::intptr_t, int)                         \
   X(cuMemAddressReserve, Address*, std::size_t, std::size_t, Address, std::uint64_t)               \

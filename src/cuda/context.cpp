@@ -6,42 +6,22 @@ Result<Context> Context::current() {
   GW_TRY(load_driver());
   Context context;
   GW_TRY(GW_CUDA(cuCtxGetCurrent, &context.handle));
-  if (context.handle == nullptr) return primary(0);
-  GW_TRY(GW_CUDA(cuCtxGetDevice, &context.device));
+  if (context.handle == nullptr) return primary({0});
+  GW_TRY(GW_CUDA(cuCtxGetDevice, &context.device.ordinal));
   return context;
 }
 
-Result<Context> Context::primary(int device) {
-  GW_TRY(load_driver());
+Result<Context> Context::primary(Device device) {
+  GW_ASSIGN(auto context, retain_context(device));
   // Never released, like the runtime's own reference: the program's buffers live in it.
-  Context context{.device = device};
-  GW_TRY(GW_CUDA(cuDevicePrimaryCtxRetain, &context.handle, device));
-  return context;
+  return Context{context.release(), device};
 }
 
-Result<int> Context::attribute(int which) const {
-  int value = 0;
-  GW_TRY(GW_CUDA(cuDeviceGetAttribute, &value, which, device));
-  return value;
-}
-
-Result<Uuid> Context::uuid() const {
-  Uuid value{};
-  GW_TRY(GW_CUDA(cuDeviceGetUuid, &value, device));
-  return value;
-}
-
-Result<std::string> Context::name() const {
-  std::array<char, 128> value{};
-  GW_TRY(GW_CUDA(cuDeviceGetName, value.data(), static_cast<int>(value.size()) - 1, device));
-  return value.data();
-}
-
-Result<int> device_count() {
+Result<OwnedContext> retain_context(Device device) {
   GW_TRY(load_driver());
-  int count = 0;
-  GW_TRY(GW_CUDA(cuDeviceGetCount, &count));
-  return count;
+  ContextHandle handle = nullptr;
+  GW_TRY(GW_CUDA(cuDevicePrimaryCtxRetain, &handle, device.ordinal));
+  return OwnedContext(handle, {device});
 }
 
 // A failure to switch needs no report of its own: the next call in the scope fails with it.

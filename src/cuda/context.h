@@ -1,26 +1,31 @@
 #pragma once
 
-#include <string>
+#include <memory>
 
-#include "cuda/driver.h"
+#include "cuda/device.h"
 
 namespace gangway::cuda {
 
 // A GPU and the context in which the program uses it. Owns neither.
 struct Context {
   ContextHandle handle = nullptr;
-  int device = 0;
+  Device device;
 
   // The calling thread's, or as the CUDA runtime would choose: device 0's primary context.
   static Result<Context> current();
-  static Result<Context> primary(int device);
-
-  Result<int> attribute(int which) const;
-  Result<Uuid> uuid() const;
-  Result<std::string> name() const;
+  static Result<Context> primary(Device device);
 };
 
-Result<int> device_count();
+// A primary context that is destroyed again, with all that is in it, unless others hold it too.
+struct ContextReleaser {
+  Device device;
+  void operator()(ContextHandle /*handle*/) const {
+    driver().cuDevicePrimaryCtxRelease(device.ordinal);
+  }
+};
+using OwnedContext = std::unique_ptr<OpaqueContext, ContextReleaser>;
+
+Result<OwnedContext> retain_context(Device device);
 
 // Makes a context current on this thread for a while.
 class ContextScope {

@@ -3,13 +3,31 @@
 #include <fcntl.h>
 
 namespace gangway::cuda {
+namespace {
 
-Result<Allocation> create_allocation(int device, std::size_t bytes, int handle_types) {
+Result<Allocation> import_handle(std::intptr_t shareable, int type) {
+  AllocationHandle handle = nullptr;
+  GW_TRY(GW_CUDA(cuMemImportFromShareableHandle, &handle, shareable, type));
+  return Allocation(handle);
+}
+
+}  // namespace
+
+Result<Allocation> create_allocation(Device device, std::size_t bytes, int handle_types) {
   const AllocationProperties properties{.handle_types = handle_types,
-                                        .location = {.device = device}};
+                                        .location = {.device = device.ordinal}};
   AllocationHandle handle = nullptr;
   GW_TRY(GW_CUDA(cuMemCreate, &handle, bytes, &properties, 0));
   return Allocation(handle);
+}
+
+Result<Device> home_of(const Allocation& allocation) {
+  AllocationProperties properties;
+  GW_TRY(GW_CUDA(cuMemGetAllocationPropertiesFromHandle, &properties, allocation.get()));
+  if (properties.location.type != kLocationDevice) {
+    return fail(Code::kInvalidArgument, "the allocation is not in a GPU's memory");
+  }
+  return Device{properties.location.device};
 }
 
 Result<Descriptor> export_allocation(const Allocation& allocation) {
@@ -20,9 +38,23 @@ Result<Descriptor> export_allocation(const Allocation& allocation) {
 }
 
 Result<Allocation> import_allocation(const Descriptor& descriptor) {
-  AllocationHandle handle = nullptr;
-  GW_TRY(GW_CUDA(cuMemImportFromShareableHandle, &handle, descriptor.get(), kHandleDescriptor));
-  return Allocation(handle);
+  return import_handle(descriptor.get(), kHandleDescriptor);
+}
+
+Result<FabricHandle> export_to_fabric(const Allocation& allocation) {
+  FabricHandle handle{};
+  GW_TRY(GW_CUDA(cuMemExportToShareableHandle, &handle, allocation.get(), kHandleFabric, 0));
+  return handle;
+}
+
+Result<Allocation> import_from_fabric(const FabricHandle& handle) {
+  return import_handle(reinterpret_cast<std::intptr_t>(&handle), kHandleFabric);
+}
+
+bool holds_imex_channel(Device device) {
+  // The attribute speaks only of the GPU and the driver. The channel shows when it is used.
+  return device.attribute(kAttributeFabricHandles).value_or(0) != 0 &&
+         create_allocation(device, kAllocationGranule, kHandleFabric).has_value();
 }
 
 void Unmapper::operator()(Address address) const {
@@ -30,14 +62,18 @@ void Unmapper::operator()(Address address) const {
   driver().cuMemAddressFree(address, bytes);
 }
 
-Result<Mapping> map_allocation(const Allocation& allocation, std::size_t bytes, int device) {
+Result<Mapping> map_allocation(const Allocation& allocation, std::size_t bytes, Device device) {
   Address address = nullptr;
   GW_TRY(GW_CUDA(cuMemAddressReserve, &address, bytes, kAllocationGranule, nullptr, 0));
   Mapping mapping(address, Unmapper{bytes});
   GW_TRY(GW_CUDA(cuMemMap, address, bytes, 0, allocation.get(), 0));
-  const Access access{.location = {.device = device}};
-  GW_TRY(GW_CUDA(cuMemSetAccess, address, bytes, &access, 1));
+  GW_TRY(grant_access(mapping, device));
   return mapping;
+}
+
+Status grant_access(const Mapping& mapping, Device device) {
+  const Access access{.location = {.device = device.ordinal}};
+  return GW_CUDA(cuMemSetAccess, mapping.get(), mapping.get_deleter().bytes, &access, 1);
 }
 
 }  // namespace gangway::cuda

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/descriptor.h"
+#include "cuda/device.h"
 #include "cuda/handles.h"
 
 // GPU memory that is allocated and mapped in separate steps. It lives as long as any mapping of it,
@@ -14,9 +15,16 @@ inline constexpr std::size_t kAllocationGranule = 2 * kMiB;
 
 using Allocation = Owner<AllocationHandle, &Driver::cuMemRelease>;
 
-Result<Allocation> create_allocation(int device, std::size_t bytes, int handle_types);
+Result<Allocation> create_allocation(Device device, std::size_t bytes, int handle_types);
+Result<Device> home_of(const Allocation& allocation);
+
 Result<Descriptor> export_allocation(const Allocation& allocation);
 Result<Allocation> import_allocation(const Descriptor& descriptor);
+
+// These need an IMEX channel, the same one in both processes.
+Result<FabricHandle> export_to_fabric(const Allocation& allocation);
+Result<Allocation> import_from_fabric(const FabricHandle& handle);
+bool holds_imex_channel(Device device);
 
 struct Unmapper {
   std::size_t bytes = 0;
@@ -25,6 +33,7 @@ struct Unmapper {
 using Mapping = std::unique_ptr<std::byte, Unmapper>;
 
 // Makes the allocation readable and writable by `device`, which need not be the one it lies on.
-Result<Mapping> map_allocation(const Allocation& allocation, std::size_t bytes, int device);
+Result<Mapping> map_allocation(const Allocation& allocation, std::size_t bytes, Device device);
+Status grant_access(const Mapping& mapping, Device device);
 
 }  // namespace gangway::cuda

@@ -34,9 +34,10 @@ const char* ExecutorChoice::name() const {
 
 std::size_t ExecutorChoice::inbox_bytes(Medium medium, int peers) const {
   if (kind == Kind::kCpu) return kCpuInbox;
-  const std::size_t budget = medium == Medium::kGpuMemory ? kGpuBudget : kPinnedBudget;
+  const std::size_t budget = medium == Medium::kHostMemory ? kPinnedBudget : kGpuBudget;
   const std::size_t share = round_down(budget / std::max(peers, 1), cuda::kAllocationGranule);
-  return kind == Kind::kFused ? std::min(share, kLargestFusedInbox) : share;
+  const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
+  return polled ? std::min(share, kLargestFusedInbox) : share;
 }
 
 Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks) {

@@ -17,7 +17,7 @@ struct ExecutorChoice {
 
   const char* name() const;
 
-  // The size of the inbox for each of `peers` peers.
+  // The size of the inbox for each of `peers` peers; on a relay, with its outbox.
   std::size_t inbox_bytes(Medium medium, int peers) const;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
+#include "channel/doorbells.h"
 #include "cuda/api.h"
 #include "execute/work.h"
 #include "plan/planner.h"
@@ -17,16 +18,18 @@ struct Call {
   cuda::StreamHandle stream = nullptr;
 };
 
-// Where a channel's slots live.
-enum class Medium : std::uint8_t { kGpuMemory, kHostMemory };
+// Where a channel's slots live: in the receiver's GPU, in host memory, or in both ranks' GPUs.
+enum class Medium : std::uint8_t { kGpuMemory, kHostMemory, kRelay };
 
-// A rank's channels. The last two members are the worst of the whole communicator, so that every
-// rank cuts a message in the same way.
+// A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so
+// that every rank cuts a message in the same way.
 struct Channels {
   Neighbourhood neighbourhood;
-  Ports ports;
-  std::size_t inbox_bytes = 0;
+  Ports ports{};
+  std::size_t inbox_bytes = 0;  // On a relay, of the inbox and the outbox together.
   Medium medium = Medium::kGpuMemory;
+  std::array<Doorbells*, kMaxPorts> doorbells{};  // Of the relayed ports.
+  bool only_large = false;                        // Small messages have other channels.
 };
 
 // Runs calls on channels, one after another. Only abort() may be called beside another method.
@@ -47,16 +50,17 @@ class Executor {
   virtual void abort() = 0;
 };
 
-// Plans a call, in one hop if a rank then sends no more than `one_shot_bytes`. Leaves the cut.
-inline Work plan_work(const Call& call, const Neighbourhood& neighbourhood,
-                      std::size_t one_shot_bytes) {
-  const bool small = call.collective.bytes() * neighbourhood.peers() <= one_shot_bytes;
-  return {.input = call.input,
-          .output = call.output,
-          .cut = {},
-          .reduction = Reduction::of(call.collective, neighbourhood.ranks()),
-          .plan = plan_for(call.collective, neighbourhood,
-                           small ? Goal::kFewestHops : Goal::kFewestBytes)};
+// One hop, if a rank then sends no more than `one_shot_bytes`.
+inline Goal goal_for(const Collective& collective, const Neighbourhood& neighbourhood,
+                     std::size_t one_shot_bytes) {
+  const bool small = collective.bytes() * neighbourhood.peers() <= one_shot_bytes;
+  return small ? Goal::kFewestHops : Goal::kFewestBytes;
+}
+
+inline Work work_of(const Call& call, const Neighbourhood& neighbourhood, const Plan& plan,
+                    const CutLimits& limits) {
+  return {call.input, call.output, cut_message(call.collective, plan, limits),
+          Reduction::of(call.collective, neighbourhood.ranks())};
 }
 
 inline Failure aborted() { return fail(Code::kInvalidUsage, "the communicator was aborted"); }

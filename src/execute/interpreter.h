@@ -20,24 +20,25 @@ GW_PORTABLE bool is_active(const Work& work, const Step& step, std::uint64_t rou
   return round - step.lag < work.cut.chunks_per_lane;
 }
 
-GW_PORTABLE Traffic traffic_of(const Work& work, const Phase& phase, std::uint64_t round) {
+GW_PORTABLE Traffic traffic_of(const Work& work, const Plan& plan, const Phase& phase,
+                               std::uint64_t round) {
   Traffic traffic;
   for (int index = phase.first_step; index < phase.first_step + phase.steps; ++index) {
-    const Step& step = work.plan.steps[index];
+    const Step& step = plan.steps[index];
     if (!is_active(work, step, round)) continue;
     traffic.receives |= step.sources;
     traffic.sends |= step.destinations;
   }
-  const PortSet self = port_bit(work.plan.own_port);
+  const PortSet self = port_bit(plan.own_port);
   return {without(traffic.receives, self), without(traffic.sends, self)};
 }
 
 // Has no bytes if there is nothing to do.
-GW_PORTABLE Move move_of(const Work& work, const Step& step, std::uint32_t repeat,
+GW_PORTABLE Move move_of(const Work& work, const Plan& plan, const Step& step, std::uint32_t repeat,
                          std::uint64_t chunk) {
-  const Plan& plan = work.plan;
   const Cut& cut = work.cut;
-  const std::uint32_t part = step.part + (step.part < repeat ? plan.parts : 0U) - repeat;
+  std::uint32_t part = step.part + (step.part < repeat ? plan.parts : 0U) - repeat;
+  if (plan.place_of_part != nullptr) part = plan.place_of_part[part];
   const std::uint64_t in_part = chunk * cut.chunk_bytes;
   const std::uint64_t in_message = part * cut.part_bytes + in_part;
 
@@ -66,18 +67,21 @@ GW_PORTABLE Move move_of(const Work& work, const Step& step, std::uint32_t repea
   return move;
 }
 
+// Runs the repeats from `first` up to `end`.
 template <class Machine>
-GW_PORTABLE bool run_phase(const Work& work, const Phase& phase, std::uint32_t lane,
-                           std::uint64_t round, Machine& machine) {
-  const Traffic traffic = traffic_of(work, phase, round);
+GW_PORTABLE bool run_phase(const Work& work, const Plan& plan, const Phase& phase,
+                           std::uint32_t lane, std::uint64_t round, std::uint32_t first,
+                           std::uint32_t end, Machine& machine) {
+  const Traffic traffic = traffic_of(work, plan, phase, round);
   // Only a plan for a single rank has work without traffic.
   if (traffic.receives == 0 && traffic.sends == 0 && work.reduction.ranks > 1) return true;
-  for (std::uint32_t repeat = 0; repeat < phase.repeats; ++repeat) {
+  for (std::uint32_t repeat = first; repeat < end; ++repeat) {
     if (!machine.acquire(traffic)) return false;
     for (int index = phase.first_step; index < phase.first_step + phase.steps; ++index) {
-      const Step& step = work.plan.steps[index];
+      const Step& step = plan.steps[index];
       if (!is_active(work, step, round)) continue;
-      const Move move = move_of(work, step, repeat, (round - step.lag) * work.cut.lanes + lane);
+      const Move move =
+          move_of(work, plan, step, repeat, (round - step.lag) * work.cut.lanes + lane);
       if (move.bytes > 0) machine.move(move);
     }
     if (!machine.release(traffic)) return false;
@@ -88,12 +92,36 @@ GW_PORTABLE bool run_phase(const Work& work, const Phase& phase, std::uint32_t l
 }  // namespace interpreter
 
 template <class Machine>
-GW_PORTABLE bool interpret(const Work& work, std::uint32_t lane, Machine& machine) {
-  const std::uint64_t rounds = work.cut.chunks_per_lane + work.plan.max_lag;
+GW_PORTABLE bool interpret(const Work& work, const Plan& plan, std::uint32_t lane,
+                           Machine& machine) {
+  const std::uint64_t rounds = work.cut.chunks_per_lane + plan.max_lag;
   for (std::uint64_t round = 0; round < rounds; ++round) {
-    for (int phase = 0; phase < work.plan.phase_count; ++phase) {
-      if (!interpreter::run_phase(work, work.plan.phases[phase], lane, round, machine)) {
+    for (int index = 0; index < plan.phase_count; ++index) {
+      const Phase& phase = plan.phases[index];
+      if (!interpreter::run_phase(work, plan, phase, lane, round, 0, phase.repeats, machine)) {
         return false;
+      }
+    }
+  }
+  return true;
+}
+
+// All lanes on one machine, which also has turn_to(lane). They advance one wait at a time, so that
+// each one's data travels while the others work. Lane l follows plan l modulo `plan_count`.
+template <class Machine>
+bool interpret_in_turns(const Work& work, const Plan* plans, int plan_count, Machine& machine) {
+  const std::uint64_t rounds = work.cut.chunks_per_lane + plans->max_lag;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    for (int index = 0; index < plans->phase_count; ++index) {
+      for (std::uint32_t turn = 0; turn < plans->phases[index].repeats * work.cut.lanes; ++turn) {
+        const std::uint32_t repeat = turn / work.cut.lanes;
+        const std::uint32_t lane = turn % work.cut.lanes;
+        const Plan& plan = plans[lane % plan_count];
+        machine.turn_to(lane);
+        if (!interpreter::run_phase(work, plan, plan.phases[index], lane, round, repeat, repeat + 1,
+                                    machine)) {
+          return false;
+        }
       }
     }
   }

@@ -1,18 +1,18 @@
 // Every kernel's entry point. They become one fat binary, which execute/gpu/gpu.cpp loads.
 
 #include "execute/fused/lane.cuh"
-#include "execute/gpu/gpu_copy.h"
+#include "execute/gpu/probe_launch.h"
 #include "execute/stream/phase.cuh"
 
 using gangway::Protocol;
 
 extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_fused_bulk(
-    const __grid_constant__ gangway::FusedLaunch launch) {
+    const __grid_constant__ gangway::PlannedLaunch<Protocol::kBulk> launch) {
   gangway::gpu::run_fused<Protocol::kBulk>(launch);
 }
 
 extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_fused_packets(
-    const __grid_constant__ gangway::FusedLaunch launch) {
+    const __grid_constant__ gangway::PlannedLaunch<Protocol::kPackets> launch) {
   gangway::gpu::run_fused<Protocol::kPackets>(launch);
 }
 
@@ -26,5 +26,12 @@ extern "C" __global__ void gangway_copy(const gangway::GpuCopy copy) {
   for (std::uint32_t offset = threadIdx.x * kPackBytes; offset < copy.bytes;
        offset += blockDim.x * kPackBytes) {
     gangway::gpu::store_pack(copy.to + offset, gangway::gpu::load_pack(copy.from + offset));
+  }
+}
+
+extern "C" __global__ void gangway_hold(const gangway::GpuHold hold) {
+  gangway::gpu::store_relaxed(hold.started, 1);
+  gangway::gpu::fence_system();
+  while (gangway::gpu::load_relaxed(hold.stop) == 0) {
   }
 }

@@ -18,13 +18,12 @@ struct Ports {
   PortAddresses outbox{};
 };
 
-// One call, ready to run. Plain data: it travels as a kernel's argument.
+// One call, ready for its plans to run. Plain data: it travels as a kernel's argument.
 struct Work {
   const std::byte* input = nullptr;
   std::byte* output = nullptr;
   Cut cut;
   Reduction reduction;
-  Plan plan;
 };
 
 // The channels on which one phase takes a slot.

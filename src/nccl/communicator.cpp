@@ -141,7 +141,7 @@ ResultCode ncclCommAbort(Comm comm) {
 }
 
 ResultCode ncclCommGetAsyncError(Comm comm, ResultCode* out) {
-  return query(__func__, comm, out, [](const Communicator& communicator) {
+  return query(__func__, comm, out, [](Communicator& communicator) {
     const Status health = communicator.health();
     return health ? kSuccess : report("ncclCommGetAsyncError", health.error());
   });
@@ -158,7 +158,7 @@ ResultCode ncclCommUserRank(Comm comm, int* out) {
 ResultCode ncclCommCuDevice(Comm comm, int* out) {
   return query(__func__, comm, out, [](const Communicator& communicator) {
     const std::optional<Gpu>& gpu = communicator.assembly().gpu;
-    return gpu ? gpu->context().device : -1;
+    return gpu ? gpu->context().device.ordinal : -1;
   });
 }
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cause/catalogue.h"
 #include "gangway/gangway.h"
 #include "nccl/boundary.h"
@@ -48,6 +50,32 @@ int gangwayCommLink(Comm comm, int link, int* peer, const char** route, const ch
     give(route, neighbour->link.route->name);
     give(method, neighbour->link.method->name());
     give(refusals, neighbour->link.refusals.size());
+    return {};
+  });
+}
+
+int gangwayCommPath(Comm comm, int link, const char** path) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
+    give(path, neighbour->path.c_str());
+    return {};
+  });
+}
+
+int gangwayCommRings(Comm comm, int* rings) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    give(rings, communicator->assembly().rings.size());
+    return {};
+  });
+}
+
+int gangwayCommRing(Comm comm, int ring, int* order) {
+  return guard(__func__, [&]() -> Status {
+    GW_ASSIGN(const auto communicator, communicator_of(comm));
+    GW_ASSIGN(const auto* found, element(communicator->assembly().rings, ring, "ring"));
+    if (order != nullptr) std::ranges::copy(*found, order);
     return {};
   });
 }

@@ -50,6 +50,7 @@ struct Collective {
   std::size_t count = 0;  // As in NCCL: one rank's share for all-gather and reduce-scatter.
 
   constexpr std::size_t bytes() const { return count * size_of(type); }
+  constexpr bool has_root() const { return kind == Kind::kBroadcast || kind == Kind::kReduce; }
   constexpr bool counts_one_share() const {
     return kind == Kind::kAllGather || kind == Kind::kReduceScatter;
   }

@@ -47,6 +47,9 @@ struct Plan {
   static constexpr int kMaxSteps = 2 * kMaxPorts - 1;
   static constexpr int kMaxPhases = 6;
 
+  // Where in the buffers each part lies, if not at its own number. A ring numbers parts by
+  // position, and all-gather and reduce-scatter keep them by rank.
+  const std::uint16_t* place_of_part = nullptr;
   std::uint16_t parts = 1;
   bool input_has_parts = true;  // If not, the buffer is as long as one part.
   bool output_has_parts = true;

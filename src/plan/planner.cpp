@@ -5,7 +5,8 @@
 
 namespace gangway {
 
-Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Goal goal) {
+Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Goal goal,
+              int ring) {
   Plan plan;
   plan.own_port = static_cast<std::uint8_t>(neighbourhood.own_port());
   plan.input_has_parts = collective.kind != Collective::Kind::kAllGather;
@@ -13,10 +14,10 @@ Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, 
   if (neighbourhood.ranks() == 1) {
     plan.begin_phase();
     plan.add({.sources = port_bit(0), .destinations = port_bit(0)});
-  } else if (neighbourhood.form() == Neighbourhood::Form::kMesh) {
+  } else if (neighbourhood.rings() == 0) {
     write_mesh_plan(plan, collective, neighbourhood, goal);
   } else {
-    write_ring_plan(plan, collective, neighbourhood);
+    write_ring_plan(plan, collective, neighbourhood, ring);
   }
   return plan;
 }

@@ -3,15 +3,16 @@
 namespace gangway {
 namespace {
 
+// Knows ranks only by their positions in the ring.
 class RingWriter {
  public:
-  RingWriter(Plan& plan, const Neighbourhood& neighbourhood)
+  RingWriter(Plan& plan, const Neighbourhood& neighbourhood, const Neighbourhood::Seat& seat)
       : plan_(plan),
-        rank_(neighbourhood.rank()),
+        position_(seat.position),
         ranks_(neighbourhood.ranks()),
         self_(port_bit(neighbourhood.own_port())),
-        previous_(port_bit(neighbourhood.port_of(neighbourhood.previous()))),
-        next_(port_bit(neighbourhood.port_of(neighbourhood.next()))) {}
+        previous_(port_bit(neighbourhood.port_of(seat.previous))),
+        next_(port_bit(neighbourhood.port_of(seat.next))) {}
 
   void all_reduce() {
     reduce_parts(self_ | next_);
@@ -33,11 +34,11 @@ class RingWriter {
   }
 
   void reduce(int root) {
-    phase(add_input(distance_from(root + 1), rank_ == root ? self_ : next_, 0));
+    phase(add_input(distance_from(root + 1), position_ == root ? self_ : next_, 0));
   }
 
  private:
-  int distance_from(int rank) const { return (rank_ + ranks_ - rank) % ranks_; }
+  int distance_from(int position) const { return (position_ + ranks_ - position) % ranks_; }
   std::uint16_t part_behind(int distance) const {
     return static_cast<std::uint16_t>(distance_from(distance));
   }
@@ -57,7 +58,7 @@ class RingWriter {
             .completes = earlier == ranks_ - 1};
   }
 
-  // Every part goes once round the ring and ends at the rank of its number.
+  // Every part goes once round the ring and ends at the position of its number.
   void reduce_parts(PortSet final_destinations) {
     plan_.parts = static_cast<std::uint16_t>(ranks_);
     phase(add_input(0, next_, part_behind(1)));
@@ -73,7 +74,7 @@ class RingWriter {
   }
 
   Plan& plan_;
-  int rank_;
+  int position_;
   int ranks_;
   PortSet self_;
   PortSet previous_;
@@ -82,14 +83,20 @@ class RingWriter {
 
 }  // namespace
 
-void write_ring_plan(Plan& plan, const Collective& collective, const Neighbourhood& neighbourhood) {
-  RingWriter writer(plan, neighbourhood);
+void write_ring_plan(Plan& plan, const Collective& collective, const Neighbourhood& neighbourhood,
+                     int ring) {
+  const Neighbourhood::Seat& seat = neighbourhood.seat(ring);
+  if (collective.counts_one_share() && !seat.in_rank_order) {
+    plan.place_of_part = &neighbourhood.orders()[ring * neighbourhood.ranks()];
+  }
+  const int root = neighbourhood.position_of(collective.root, ring);
+  RingWriter writer(plan, neighbourhood, seat);
   switch (collective.kind) {
     case Collective::Kind::kAllReduce: return writer.all_reduce();
     case Collective::Kind::kAllGather: return writer.all_gather();
     case Collective::Kind::kReduceScatter: return writer.reduce_scatter();
-    case Collective::Kind::kBroadcast: return writer.broadcast(collective.root);
-    case Collective::Kind::kReduce: return writer.reduce(collective.root);
+    case Collective::Kind::kBroadcast: return writer.broadcast(root);
+    case Collective::Kind::kReduce: return writer.reduce(root);
   }
 }
 

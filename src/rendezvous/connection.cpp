@@ -60,11 +60,15 @@ bool Connection::carries_descriptors() const {
          family == AF_UNIX;
 }
 
-Status Connection::retry_when(short event, Deadline deadline) const {
+Status Connection::check_repeatable() const {
   if (errno == EPIPE || errno == ECONNRESET) {
     return fail(cause::kPeerLost, "{} closed its connection", other_end_);
   }
   if (errno != EAGAIN && errno != EINTR) return fail_errno(text("talking to {}", other_end_));
+  return {};
+}
+
+Status Connection::wait_until_ready(short event, Deadline deadline) const {
   if (poll_until({socket_.get(), event, 0}, deadline)) return {};
   return fail(Code::kRemote, "{} did not answer in time", other_end_);
 }
@@ -76,7 +80,10 @@ Status Connection::send_frame(const std::string& body, Deadline deadline,
     Envelope envelope(frame.data() + sent, frame.size() - sent);
     if (sent == 0 && attached != nullptr && *attached) envelope.attach(attached->get());
     const ssize_t count = ::sendmsg(socket_.get(), envelope.header(), MSG_NOSIGNAL);
-    if (count < 0) GW_TRY(retry_when(POLLOUT, deadline));
+    if (count < 0) {
+      GW_TRY(check_repeatable());
+      GW_TRY(wait_until_ready(POLLOUT, deadline));
+    }
     if (count > 0) sent += static_cast<std::size_t>(count);
   }
   return {};
@@ -94,25 +101,32 @@ Result<std::string> Connection::receive_frame(Deadline deadline, Descriptor* att
 Result<std::string> Connection::receive_bytes(std::size_t size, Deadline deadline,
                                               Descriptor* attached) const {
   std::string bytes;
-  std::array<char, 4 * kKiB> block{};
   while (bytes.size() < size) {
-    Envelope envelope(block.data(), std::min(block.size(), size - bytes.size()));
-    if (attached != nullptr) envelope.make_room();
-    const ssize_t count = ::recvmsg(socket_.get(), envelope.header(), MSG_CMSG_CLOEXEC);
-    if (count <= 0) {
-      if (count == 0) errno = EPIPE;
-      GW_TRY(retry_when(POLLIN, deadline));
-      continue;
-    }
-    bytes.append(block.data(), static_cast<std::size_t>(count));
-    if (attached == nullptr) continue;
+    GW_ASSIGN(const std::string more, receive_available(size - bytes.size(), attached));
+    if (more.empty()) GW_TRY(wait_until_ready(POLLIN, deadline));
+    bytes += more;
+  }
+  return bytes;
+}
+
+Result<std::string> Connection::receive_available(std::size_t most, Descriptor* attached) const {
+  std::array<char, 4 * kKiB> block{};
+  Envelope envelope(block.data(), std::min(block.size(), most));
+  if (attached != nullptr) envelope.make_room();
+  const ssize_t count = ::recvmsg(socket_.get(), envelope.header(), MSG_CMSG_CLOEXEC);
+  if (count <= 0) {
+    if (count == 0) errno = EPIPE;
+    GW_TRY(check_repeatable());
+    return "";
+  }
+  if (attached != nullptr) {
     if (Descriptor received = envelope.detach()) *attached = std::move(received);
     // With a full descriptor table the message arrives, and its descriptor is dropped.
     if ((envelope.header()->msg_flags & MSG_CTRUNC) != 0) {
       return fail(cause::kDescriptorLimit, "a descriptor from {} was dropped", other_end_);
     }
   }
-  return bytes;
+  return std::string(block.data(), static_cast<std::size_t>(count));
 }
 
 }  // namespace gangway

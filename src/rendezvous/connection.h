@@ -30,13 +30,17 @@ class Connection {
     return wire::decode<T>(frame);
   }
 
+  // What has arrived so far, which may be nothing, without waiting or heeding frames.
+  Result<std::string> receive_available(std::size_t most, Descriptor* attached) const;
+
  private:
   Status send_frame(const std::string& body, Deadline deadline, const Descriptor* attached) const;
   Result<std::string> receive_frame(Deadline deadline, Descriptor* attached) const;
   Result<std::string> receive_bytes(std::size_t size, Deadline deadline,
                                     Descriptor* attached) const;
-  // After a failed call: waits if it may be repeated, and otherwise says why not.
-  Status retry_when(short event, Deadline deadline) const;
+  // After a failed call: why it may not be repeated, if so.
+  Status check_repeatable() const;
+  Status wait_until_ready(short event, Deadline deadline) const;
 
   Descriptor socket_;
   std::string other_end_;

@@ -40,7 +40,7 @@ std::string numeric_host(const sockaddr* address) {
 }  // namespace
 
 std::vector<std::string> meeting_directories() {
-  std::vector<std::string> directories{"/run/gangway", "/dev/shm", "/tmp"};
+  std::vector<std::string> directories{kSystemDirectory, "/dev/shm", "/tmp"};
   if (std::string chosen = setting::kDirectory.value(); !chosen.empty()) {
     directories.insert(directories.begin(), std::move(chosen));
   }
@@ -52,16 +52,20 @@ SocketAddress abstract_address(const SocketName& name) {
 }
 
 Result<SocketAddress> file_address(const std::string& directory, const SocketName& name) {
+  return file_address(directory, file_name(name));
+}
+
+Result<SocketAddress> file_address(const std::string& directory, std::string_view file) {
   GW_ASSIGN(
       auto opened,
       Descriptor::adopt(::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), directory));
-  std::string path = text("{}/{}", directory, file_name(name));
+  std::string path = text("{}/{}", directory, file);
   if (path.size() >= sizeof(sockaddr_un::sun_path)) {
-    path = text("/proc/self/fd/{}/{}", opened.get(), file_name(name));
+    path = text("/proc/self/fd/{}/{}", opened.get(), file);
   }
   SocketAddress address = unix_address(path, directory);
   address.directory = std::move(opened);
-  address.file = file_name(name);
+  address.file = file;
   return address;
 }
 
@@ -115,6 +119,28 @@ Result<Descriptor> open_socket(int family) {
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (family != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return socket;
+}
+
+Result<std::array<Descriptor, 2>> open_socket_pair() {
+  std::array<int, 2> ends{};
+  GW_TRY(
+      check_errno(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()),
+                  "socketpair"));
+  return std::array{Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+bool is_abandoned(const SocketAddress& address) {
+  const auto socket = open_socket(AF_UNIX);
+  return socket && ::connect(socket->get(), address.get(), address.size) != 0 &&
+         errno == ECONNREFUSED;
+}
+
+Result<uid_t> uid_of_peer(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  GW_TRY(check_errno(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
+                     "SO_PEERCRED"));
+  return peer.uid;
 }
 
 }  // namespace gangway

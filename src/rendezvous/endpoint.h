@@ -35,11 +35,14 @@ struct SocketAddress {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
 };
 
+inline constexpr const char* kSystemDirectory = "/run/gangway";
+
 // Where Unix sockets are made and looked for, the preferred first.
 std::vector<std::string> meeting_directories();
 
 SocketAddress abstract_address(const SocketName& name);
 Result<SocketAddress> file_address(const std::string& directory, const SocketName& name);
+Result<SocketAddress> file_address(const std::string& directory, std::string_view file);
 Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port);
 
 // This network namespace's addresses: IPv4, then IPv6, then loopback.
@@ -47,5 +50,12 @@ std::vector<std::string> own_hosts();
 
 // Non-blocking.
 Result<Descriptor> open_socket(int family);
+Result<std::array<Descriptor, 2>> open_socket_pair();
+
+// Whether a socket file is there that nobody listens on.
+bool is_abandoned(const SocketAddress& address);
+
+// Of a Unix socket, as this process's user namespace numbers it.
+Result<uid_t> uid_of_peer(const Descriptor& socket);
 
 }  // namespace gangway

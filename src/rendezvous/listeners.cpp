@@ -13,12 +13,6 @@
 namespace gangway {
 namespace {
 
-bool is_abandoned(const SocketAddress& address) {
-  const auto socket = open_socket(AF_UNIX);
-  return socket && ::connect(socket->get(), address.get(), address.size) != 0 &&
-         errno == ECONNREFUSED;
-}
-
 bool same_directory(const Descriptor& a, const Descriptor& b) {
   struct stat first {};
   struct stat second {};

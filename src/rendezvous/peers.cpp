@@ -46,15 +46,12 @@ class Lobby {
 
 }  // namespace
 
-Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
-                                        const Neighbourhood& neighbourhood,
+Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor, int own_rank,
+                                        std::span<const int> ranks,
                                         std::span<const Endpoint> endpoints) {
-  const int own_rank = neighbourhood.rank();
   std::vector<Peer> peers;
   std::vector<PlacedCall> own_calls;
-  for (int port = 0; port < neighbourhood.ports(); ++port) {
-    const int rank = neighbourhood.rank_at(port);
-    if (rank == own_rank) continue;
+  for (const int rank : ranks) {
     auto dialled =
         dial({endpoints[rank], key_for_listener(session.key(), endpoints[rank].name), own_rank,
               text("rank {}", rank), std::min(session.deadline(), after(2 * kHandshakeTime))});

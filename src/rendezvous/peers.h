@@ -6,7 +6,6 @@
 
 #include "rendezvous/acceptor.h"
 #include "rendezvous/session.h"
-#include "topology/neighbourhood.h"
 
 namespace gangway {
 
@@ -16,10 +15,10 @@ struct Peer {
   std::string passed_over;  // The addresses at which this rank failed to reach it.
 };
 
-// One connection to each neighbour: a Unix socket if either side could open one, else TCP.
-// `endpoints` is by rank. Takes one round of the session.
-Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor,
-                                        const Neighbourhood& neighbourhood,
+// One connection to each of `ranks`, which ask for this one too: a Unix socket if either side could
+// open one, else TCP. `endpoints` is by rank. Takes one round of the session.
+Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor, int own_rank,
+                                        std::span<const int> ranks,
                                         std::span<const Endpoint> endpoints);
 
 }  // namespace gangway

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "cause/sent_error.h"
 #include "route/probe.h"
+#include "route/race.h"
 
 namespace gangway {
 namespace {
@@ -30,6 +31,18 @@ std::string line_by_line(const std::vector<Refusal>& refusals) {
   return lines;
 }
 
+// Keeps a refusal, and passes any other error on. Methods that fail alike make one refusal.
+Status record(const Route& route, const Error& error, std::vector<Refusal>& refusals) {
+  if (!is_refusal(error)) return fail(error);
+  const auto alike = std::ranges::find(refusals, error.cause, &Refusal::cause);
+  if (alike == refusals.end()) {
+    refusals.push_back({route.name, error.cause, error.detail});
+  } else {
+    alike->detail += "; " + error.detail;
+  }
+  return {};
+}
+
 template <class T>
 Status status_of(const Result<T>& result) {
   if (result) return {};
@@ -44,7 +57,8 @@ class Negotiation {
     std::vector<Refusal> refusals;
     for (const Route& route : terms_.routes) {
       std::vector<Refusal> of_route;
-      GW_ASSIGN(Link link, try_route(route, of_route));
+      GW_ASSIGN(Link link, try_route(route, allows(route), of_route));
+      if (link.method && route.medium == Medium::kRelay) GW_TRY(add_companion(link, of_route));
       if (link.method) {
         link.refusals = std::move(refusals);
         return link;
@@ -57,16 +71,10 @@ class Negotiation {
 
  private:
   // A link without a method if the route was refused.
-  Result<Link> try_route(const Route& route, std::vector<Refusal>& refusals) {
-    const auto record = [&](const Error& error) -> Status {
-      if (!is_refusal(error)) return fail(error);
-      refusals.push_back({route.name, error.cause, error.detail});
-      return {};
-    };
-
-    auto methods = allows(route).and_then([&] { return route.methods(pair_); });
+  Result<Link> try_route(const Route& route, Status allowed, std::vector<Refusal>& refusals) {
+    auto methods = std::move(allowed).and_then([&] { return route.methods(pair_); });
     if (const auto agreed = agree(status_of(methods)); !agreed) {
-      GW_TRY(record(agreed.error()));
+      GW_TRY(record(route, agreed.error(), refusals));
       return Link{};
     }
     const std::size_t bytes = terms_.executor.inbox_bytes(route.medium, terms_.peers);
@@ -76,9 +84,33 @@ class Negotiation {
       // A kernel that still hangs on this memory would also hang its release.
       if (std::exchange(probe_hangs_, false)) std::ignore = method.release();
       method.reset();
-      GW_TRY(record(worked.error()));
+      GW_TRY(record(route, worked.error(), refusals));
+      // The other methods would send their pattern down the same wires.
+      if (worked.error().cause == &cause::kProbeTimedOut) break;
     }
     return Link{};
+  }
+
+  // Gives a relay its host channel, whatever the settings say of that as a route. Takes the link's
+  // method away if there is none to be had, or if it is allowed and faster.
+  Status add_companion(Link& link, std::vector<Refusal>& refusals) {
+    const Route& host = *std::ranges::find(terms_.routes, Medium::kHostMemory, &Route::medium);
+    GW_ASSIGN(Link companion, try_route(host, {}, refusals));
+    for (Refusal& refusal : refusals) refusal.route = link.route->name;
+    if (!companion.method) {
+      link = {};
+      return {};
+    }
+    link.companion = std::move(companion.method);
+    link.companion_bytes = companion.inbox_bytes;
+
+    if (const auto both_allow = agree(allows(host)); !both_allow) {
+      return is_refusal(both_allow.error()) ? Status() : fail(both_allow.error());
+    }
+    const auto won = agree(race_against_host(pair_, *link.method, *link.companion,
+                                             std::min(link.inbox_bytes / 2, link.companion_bytes)));
+    if (won) return {};
+    return record(*std::exchange(link, {}).route, won.error(), refusals);
   }
 
   Status allows(const Route& route) const {
@@ -92,8 +124,11 @@ class Negotiation {
     Offer theirs;
     GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
     GW_TRY(agree(method.accept(pair_, theirs, bytes)));
-    GW_TRY(agree_on_probe(write_pattern(pair_.gpu, method.outbox(), their_seed)));
-    return agree_on_probe(check_pattern(pair_.gpu, method.inbox(), seed_));
+    GW_TRY(agree_on_probe(write_pattern(pair_, method.outbox(), their_seed)));
+    if (method.doorbells() != nullptr) {
+      GW_TRY(agree(method.exchange(kProbed, after(pair_.probe_time))));
+    }
+    return agree_on_probe(check_pattern(pair_, method.inbox(), seed_));
   }
 
   Status agree_on_probe(const Status& ours) {
@@ -147,9 +182,11 @@ class Negotiation {
 }  // namespace
 
 bool Link::is_slower_than_need_be() const {
-  return std::ranges::any_of(refusals, [](const Refusal& refusal) {
-    return refusal.cause != &cause::kNoGpu && refusal.cause != &cause::kRouteExcluded;
-  });
+  return route->medium == Medium::kHostMemory &&
+         std::ranges::any_of(refusals, [](const Refusal& refusal) {
+           return refusal.cause != &cause::kNoGpu && refusal.cause != &cause::kRouteExcluded &&
+                  refusal.cause != &cause::kMigUnsupported;
+         });
 }
 
 std::string Link::describe(int rank, int peer) const {

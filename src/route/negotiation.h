@@ -22,7 +22,11 @@ struct Link {
   std::size_t inbox_bytes = 0;
   std::vector<Refusal> refusals;  // Of the faster routes.
 
-  // Whether a refusal is one that nobody asked for and the hardware does not force.
+  // A relay's channel in host memory, for small messages.
+  std::unique_ptr<Method> companion{};
+  std::size_t companion_bytes = 0;
+
+  // Whether it goes through host memory for a reason that nobody asked for and a user can remove.
   bool is_slower_than_need_be() const;
   std::string describe(int rank, int peer) const;
 };

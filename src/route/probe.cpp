@@ -6,15 +6,14 @@
 #include <cstring>
 
 #include "cause/catalogue.h"
-#include "channel/layout.h"
-#include "execute/gpu/gpu_copy.h"
+#include "execute/gpu/probe_launch.h"
 
 namespace gangway {
 namespace {
 
-constexpr std::uint32_t kPatternBytes = 4 * kKiB;
+constexpr std::uint32_t kPatternBytes = kProbed.end - kProbed.begin;
 constexpr std::uint32_t kCopyThreads = 256;
-constexpr auto kProbeTime = std::chrono::seconds(10);
+static_assert(std::size_t{2} * kPatternBytes <= Gpu::kStagingBytes);
 
 using Pattern = std::array<std::byte, kPatternBytes>;
 
@@ -26,29 +25,28 @@ Pattern pattern_of(const ProbeSeed& seed) {
 }
 
 // Stores `pattern` in a box's first slot and, if asked, returns what was there.
-Status swap_on_gpu(const Gpu& gpu, std::byte* slot, const Pattern& pattern, Pattern* before) {
+Status swap_on_gpu(const Pair& pair, std::byte* slot, const Pattern& pattern, Pattern* before) {
+  const Gpu& gpu = *pair.gpu;
   // A stream of its own, so that a hang does not block the next route's attempt.
   GW_ASSIGN(auto stream, cuda::create_stream());
-  GW_ASSIGN(auto staging, cuda::allocate_pinned(2 * sizeof pattern));
-  std::ranges::copy(pattern, staging.get());
-  GpuCopy read{staging.get() + kPatternBytes, slot, kPatternBytes};
-  GpuCopy write{slot, staging.get(), kPatternBytes};
+  std::ranges::copy(pattern, gpu.staging());
+  GpuCopy read{gpu.staging() + kPatternBytes, slot, kPatternBytes};
+  GpuCopy write{slot, gpu.staging(), kPatternBytes};
   if (before != nullptr) GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, read, stream.get()));
   GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, write, stream.get()));
 
-  const Result<bool> finished = cuda::finishes_by(stream.get(), after(kProbeTime));
+  const Result<bool> finished = cuda::finishes_by(stream.get(), after(pair.probe_time));
   if (!finished) return fail(cause::kProbePoisonedContext, "{}", finished.error().detail);
   if (!*finished) {
-    std::ignore = staging.release();  // Freeing it would wait for the kernel.
-    return fail(cause::kProbeTimedOut, "the kernel still ran after {} s", kProbeTime.count());
+    return fail(cause::kProbeTimedOut, "the kernel still ran after {} ms", pair.probe_time.count());
   }
   if (before != nullptr) std::copy_n(read.to, kPatternBytes, before->begin());
   return {};
 }
 
-Status swap_pattern(const Gpu* gpu, std::byte* box, const Pattern& pattern, Pattern* before) {
-  std::byte* slot = box + kSignalBytes;
-  if (gpu != nullptr) return swap_on_gpu(*gpu, slot, pattern, before);
+Status swap_pattern(const Pair& pair, std::byte* box, const Pattern& pattern, Pattern* before) {
+  std::byte* slot = box + kProbed.begin;
+  if (pair.gpu != nullptr) return swap_on_gpu(pair, slot, pattern, before);
   if (before != nullptr) std::copy_n(slot, kPatternBytes, before->begin());
   std::ranges::copy(pattern, slot);
   return {};
@@ -56,13 +54,13 @@ Status swap_pattern(const Gpu* gpu, std::byte* box, const Pattern& pattern, Patt
 
 }  // namespace
 
-Status write_pattern(const Gpu* gpu, std::byte* outbox, const ProbeSeed& seed) {
-  return swap_pattern(gpu, outbox, pattern_of(seed), nullptr);
+Status write_pattern(const Pair& pair, std::byte* outbox, const ProbeSeed& seed) {
+  return swap_pattern(pair, outbox, pattern_of(seed), nullptr);
 }
 
-Status check_pattern(const Gpu* gpu, std::byte* inbox, const ProbeSeed& seed) {
+Status check_pattern(const Pair& pair, std::byte* inbox, const ProbeSeed& seed) {
   Pattern found{};
-  GW_TRY(swap_pattern(gpu, inbox, Pattern{}, &found));
+  GW_TRY(swap_pattern(pair, inbox, Pattern{}, &found));
   const Pattern expected = pattern_of(seed);
   if (found == expected) return {};
   if (found == Pattern{}) return fail(cause::kProbeCorrupted, "nothing arrived");

@@ -1,13 +1,16 @@
 #include "route/route.h"
 
+#include "base/settings.h"
 #include "cause/catalogue.h"
 #include "route/direct/direct.h"
 #include "route/host/host.h"
+#include "route/relay/relay.h"
 
 namespace gangway {
 
 std::span<const Route> all_routes() {
   static constexpr std::array kRoutes{Route{"direct", Medium::kGpuMemory, direct_methods},
+                                      Route{"relay", Medium::kRelay, relay_methods},
                                       Route{"host", Medium::kHostMemory, host_methods}};
   return kRoutes;
 }
@@ -19,11 +22,34 @@ Error refusal(const Cause& cause, Error error) {
   return error;
 }
 
+Error access_refusal(Error error) {
+  // The allocation was within reach, so an "invalid device" here is about peer access.
+  const bool no_access = error.native == cuda::kErrorInvalidDevice ||
+                         error.native == cuda::kErrorPeerAccessUnsupported;
+  return refusal(no_access ? cause::kPeerAccessRefused : cause::kGpuSharingFailed,
+                 std::move(error));
+}
+
 Status require_one_machine(const Pair& pair) {
   if (pair.peer.connection.carries_descriptors() || may_share_machine(pair.self, pair.other)) {
     return {};
   }
   return fail(cause::kDifferentMachines, "boot id {}", pair.self.boot_id);
+}
+
+Status require_gpus_that_can_share(const Pair& pair) {
+  if (pair.gpu == nullptr) {
+    if (lowercase(setting::kDevice.value()) == "cpu") {
+      return fail(cause::kNoGpu, "the CPU was asked for");
+    }
+    GW_TRY(cuda::load_driver());
+    return fail(cause::kNoGpu, "the job runs on the CPU");
+  }
+  GW_TRY(require_one_machine(pair));
+  if (pair.self.gpu->is_mig && !same_gpu(pair.self, pair.other)) {
+    return fail(cause::kMigUnsupported, "its GPU is a MIG instance");
+  }
+  return {};
 }
 
 Status require_unix_socket(const Pair& pair) {

@@ -25,6 +25,7 @@ struct Pair {
   const Peer& peer;
   const Identity& other;
   const Gpu* gpu;  // Null on the CPU.
+  std::chrono::milliseconds probe_time;
 };
 
 // What the peer needs to map an inbox.
@@ -51,6 +52,13 @@ class Method {
   // As the executor addresses them.
   virtual std::byte* inbox() const = 0;
   virtual std::byte* outbox() const = 0;
+
+  // Only where the outbox is not the peer's inbox, but is copied there.
+  virtual Doorbells* doorbells() const { return nullptr; }
+  // Has those bytes copied, and waits for the peer's. Both ranks call it at once.
+  virtual Status exchange(Extent /*extent*/, Deadline /*deadline*/) { return {}; }
+  // An error once whoever copies has gone.
+  virtual Status health() const { return {}; }
 };
 
 struct Route {
@@ -66,7 +74,11 @@ std::span<const Route> all_routes();
 // Makes a refusal of a failed call, unless something ran out.
 Error refusal(const Cause& cause, Error error);
 
+// The same for a failure to map an allocation that another GPU holds.
+Error access_refusal(Error error);
+
 Status require_one_machine(const Pair& pair);
+Status require_gpus_that_can_share(const Pair& pair);
 Status require_unix_socket(const Pair& pair);
 
 }  // namespace gangway

@@ -8,6 +8,8 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "cause/catalogue.h"
+#include "cuda/virtual_memory.h"
+#include "topology/sysfs.h"
 
 namespace gangway {
 namespace {
@@ -22,6 +24,18 @@ ProcessToken process_token() {
   return token;
 }
 
+Result<GpuIdentity> identify_gpu(cuda::Device device) {
+  GpuIdentity gpu;
+  GW_ASSIGN(gpu.uuid, device.uuid());
+  GW_ASSIGN(gpu.multiprocessors, device.attribute(cuda::kAttributeMultiprocessors));
+  gpu.under_mps = device.under_mps();
+  // An instance is named after its card and its profile, as in "NVIDIA A100 MIG 1g.5gb".
+  gpu.is_mig = device.name().value_or("").find(" MIG ") != std::string::npos;
+  gpu.holds_imex_channel = cuda::holds_imex_channel(device);
+  gpu.bus_id = normal_bus_id(device.bus_id().value_or(""));
+  return gpu;
+}
+
 }  // namespace
 
 Result<Identity> identify(const std::optional<cuda::Context>& context) {
@@ -30,11 +44,7 @@ Result<Identity> identify(const std::optional<cuda::Context>& context) {
   identity.process = process_token();
   identity.pid = ::getpid();
   if (context) {
-    GpuIdentity& gpu = identity.gpu.emplace();
-    GW_ASSIGN(gpu.uuid, context->uuid());
-    GW_ASSIGN(gpu.multiprocessors, context->attribute(cuda::kAttributeMultiprocessors));
-    // A driver that does not know the attribute gets the executor that is safe either way.
-    gpu.under_mps = context->attribute(cuda::kAttributeMpsEnabled).value_or(0) != 0;
+    GW_ASSIGN(identity.gpu, identify_gpu(context->device));
   }
   return identity;
 }
@@ -65,7 +75,7 @@ Result<std::optional<cuda::Context>> choose_gpu(std::optional<int> device) {
     return fail(Code::kInvalidArgument, "there is no device {}: this process sees {}", *device,
                 count);
   }
-  GW_ASSIGN(auto context, device ? cuda::Context::primary(*device) : cuda::Context::current());
+  GW_ASSIGN(auto context, device ? cuda::Context::primary({*device}) : cuda::Context::current());
   return context;
 }
 

@@ -15,9 +15,13 @@ struct GpuIdentity {
   cuda::Uuid uuid{};
   int multiprocessors = 0;
   bool under_mps = false;
+  bool is_mig = false;
+  bool holds_imex_channel = false;
+  std::string bus_id{};
 
   static auto fields(auto& self) {
-    return std::tie(self.uuid, self.multiprocessors, self.under_mps);
+    return std::tie(self.uuid, self.multiprocessors, self.under_mps, self.is_mig,
+                    self.holds_imex_channel, self.bus_id);
   }
 };
 

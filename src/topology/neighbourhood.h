@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace gangway {
 
@@ -9,23 +12,37 @@ inline constexpr int kMaxRanks = 32768;
 
 // A rank's collectives see it and the ranks it is joined to as ports, numbered in rank order.
 inline constexpr int kMaxPorts = 8;
+// Three cycles, each in both directions, which makes six peers.
+inline constexpr int kMaxRings = 6;
 
+// Every rank once, each sending to the next and the last to the first.
+using Ring = std::vector<std::uint16_t>;
+
+Ring ring_in_rank_order(int ranks);
+std::string ring_text(const Ring& ring);
+
+// Whom one rank exchanges data with: everybody, or its neighbours in some rings.
 class Neighbourhood {
  public:
-  enum class Form : std::uint8_t {
-    kMesh,  // Every rank is joined to every other. At most kMaxPorts ranks.
-    kRing,  // Every rank is joined to the one before and the one after.
+  // This rank's place in one ring.
+  struct Seat {
+    int position = 0;
+    int previous = 0;
+    int next = 0;
+    bool in_rank_order = true;
   };
 
-  Neighbourhood(int rank, int ranks, Form form);
-  Neighbourhood(int rank, int ranks)
-      : Neighbourhood(rank, ranks, ranks <= kMaxPorts ? Form::kMesh : Form::kRing) {}
+  // At most kMaxPorts ranks.
+  static Neighbourhood mesh(int rank, int ranks) { return {rank, ranks, {}}; }
+  static Neighbourhood of_rings(int rank, std::span<const Ring> rings) {
+    return {rank, static_cast<int>(rings.front().size()), rings};
+  }
 
-  Form form() const { return form_; }
+  // A mesh if the ranks fit one, and otherwise a ring in rank order.
+  static Neighbourhood plain(int rank, int ranks);
+
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
-  int previous() const { return (rank_ + ranks_ - 1) % ranks_; }
-  int next() const { return (rank_ + 1) % ranks_; }
 
   int ports() const { return ports_; }
   int peers() const { return ports_ - 1; }
@@ -34,12 +51,23 @@ class Neighbourhood {
   // -1 for a rank that is no neighbour.
   int port_of(int rank) const;
 
+  // 0 in a mesh.
+  int rings() const { return static_cast<int>(seats_.size()); }
+  const Seat& seat(int ring) const { return seats_[ring]; }
+  int position_of(int rank, int ring) const { return positions_[ring * ranks_ + rank]; }
+  // The rank at each position, ring after ring.
+  std::span<const std::uint16_t> orders() const { return orders_; }
+
  private:
-  Form form_;
+  Neighbourhood(int rank, int ranks, std::span<const Ring> rings);
+
   int rank_;
   int ranks_;
   int ports_ = 0;
   std::array<int, kMaxPorts> members_{};
+  std::vector<Seat> seats_;
+  std::vector<std::uint16_t> orders_;
+  std::vector<std::uint16_t> positions_;
 };
 
 }  // namespace gangway

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "execute/choice.h"
+#include "route/route.h"
 #include "support/batch.h"
 #include "support/expect.h"
 #include "support/machine.h"
@@ -46,7 +47,8 @@ std::vector<Case> every_type_and_operator(CaseMaker& maker) {
 std::vector<Case> awkward_counts(CaseMaker& maker) {
   std::vector<Case> cases;
   for (const Kind kind : kKinds) {
-    for (const std::size_t count : {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537}) {
+    for (const std::size_t count :
+         {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537, 524'289}) {
       for (const bool in_place : {false, true}) {
         cases.push_back(maker.any_with_count(kind, count));
         cases.back().in_place = in_place;
@@ -61,7 +63,8 @@ std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Mediu
   ExecutorChoice choice;
   if (rank.executor() == "fused") choice.kind = ExecutorChoice::Kind::kFused;
   if (rank.executor() == "stream") choice.kind = ExecutorChoice::Kind::kStream;
-  const std::size_t ring = choice.inbox_bytes(medium, Neighbourhood(0, rank.ranks()).peers());
+  const std::size_t ring =
+      choice.inbox_bytes(medium, Neighbourhood::plain(0, rank.ranks()).peers());
   std::vector<Case> cases;
   for (const Kind kind : kKinds) {
     Case call = maker.any_with_count(kind, 0);
@@ -69,12 +72,6 @@ std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Mediu
     call.collective.count = parts * ring / size_of(call.collective.type) + 12'345;
     cases.push_back(call);
   }
-  return cases;
-}
-
-std::vector<Case> mixed(CaseMaker& maker, int calls, std::size_t most_bytes) {
-  std::vector<Case> cases(calls);
-  for (Case& call : cases) call = maker.any(most_bytes);
   return cases;
 }
 
@@ -94,29 +91,30 @@ class Conformance : public ::testing::TestWithParam<Configuration> {};
 // One test and not five, since starting CUDA in eight processes takes longer than most of them.
 TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
   const Configuration configuration = GetParam();
-  const bool direct = configuration.route == std::string_view("direct");
-  if (direct) {
+  const Medium medium =
+      std::ranges::find(all_routes(), std::string_view(configuration.route), &Route::name)->medium;
+  if (medium != Medium::kHostMemory) {
     SKIP_WITHOUT_GPU();
   }
+  const auto broker = medium == Medium::kRelay ? start_broker() : nullptr;
   const ScopedVariable route("GANGWAY_REQUIRE", configuration.route);
-  in_ranks(isolated(configuration.ranks), [&](cli::Rank& rank) {
+  in_ranks(isolated(configuration.ranks, broker.get()), [&](cli::Rank& rank) {
     expect_set_up_as_asked(rank, configuration);
     CaseMaker maker(rank.rank(), rank.ranks(), configuration.ranks);
     run_cases(rank, awkward_counts(maker));
     run_cases(rank, every_type_and_operator(maker));
-    for (const Case& call :
-         beyond_the_ring(maker, rank, direct ? Medium::kGpuMemory : Medium::kHostMemory)) {
+    for (const Case& call : beyond_the_ring(maker, rank, medium)) {
       run_cases(rank, {call});
     }
-    run_cases(rank, mixed(maker, 3000, 16 * kKiB));
-    run_cases(rank, mixed(maker, 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
+    run_cases(rank, maker.many(3000, 16 * kKiB));
+    run_cases(rank, maker.many(100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
   });
 }
 
 std::vector<Configuration> configurations() {
   std::vector<Configuration> all;
-  for (const char* route : {"direct", "host"}) {
-    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) all.push_back({route, ranks});
+  for (const Route& route : all_routes()) {
+    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) all.push_back({route.name, ranks});
   }
   return all;
 }

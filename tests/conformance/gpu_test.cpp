@@ -19,10 +19,7 @@ void call_driver(const char* name, Arguments... arguments) {
 }
 
 std::vector<Case> some_cases(const cli::Rank& rank, std::uint64_t seed) {
-  CaseMaker maker(rank.rank(), rank.ranks(), seed);
-  std::vector<Case> cases(60);
-  for (Case& call : cases) call = maker.any(16 * kMiB);
-  return cases;
+  return CaseMaker(rank.rank(), rank.ranks(), seed).many(60, 16 * kMiB);
 }
 
 void expect_one_link(cli::Rank& rank, const char* route, const char* method) {
@@ -63,16 +60,19 @@ TEST_F(OnGpu, SealedRanksWithEqualPidsAreToldSo) {
 }
 
 TEST_F(OnGpu, EachPairGetsItsOwnRoute) {
-  in_processes(isolated(3), [](const Process& process) {
-    const ScopedVariable routes("GANGWAY_REQUIRE", process.rank == 2 ? "host" : "");
-    const cli::Library library;
-    cli::Rank rank(library, process.device, {process.rank, 3});
-    must(rank.join(process.next_id()));
-    for (const cli::LinkReport& link : must(rank.links())) {
-      EXPECT_EQ(link.route, link.to == 2 ? "host" : "direct");
-    }
-    run_cases(rank, some_cases(rank, 2));
-  });
+  const auto broker = start_broker();
+  for (const char* odd_route : {"host", "relay"}) {
+    in_processes(isolated(3, broker.get()), [&](const Process& process) {
+      const ScopedVariable routes("GANGWAY_REQUIRE", process.rank == 2 ? odd_route : "");
+      const cli::Library library;
+      cli::Rank rank(library, process.device, {process.rank, 3});
+      must(rank.join(process.next_id()));
+      for (const cli::LinkReport& link : must(rank.links())) {
+        EXPECT_EQ(link.route, link.to == 2 ? odd_route : "direct");
+      }
+      run_cases(rank, some_cases(rank, 2));
+    });
+  }
 }
 
 TEST_F(OnGpu, CallsOnDifferentStreamsTakeTurns) {
@@ -89,9 +89,10 @@ TEST_F(OnGpu, CallsOnDifferentStreamsTakeTurns) {
 }
 
 TEST_F(OnGpu, GraphsReplayBetweenEagerCalls) {
-  for (const char* route : {"direct", "host"}) {
+  const auto broker = start_broker();
+  for (const char* route : {"direct", "relay", "host"}) {
     const ScopedVariable routes("GANGWAY_REQUIRE", route);
-    in_ranks(isolated(3), [](cli::Rank& rank) {
+    in_ranks(isolated(3, broker.get()), [](cli::Rank& rank) {
       const cuda::Stream side = must(cuda::create_stream());
       Batch captured(rank.device(), rank.rank(), 3, some_cases(rank, 4));
       void* graph = nullptr;

@@ -5,6 +5,7 @@
 #include "support/expect.h"
 #include "support/machine.h"
 #include "support/ranks.h"
+#include "support/tenant.h"
 
 // Groups, several communicators, leaving and aborting: on the GPU if there is one.
 
@@ -14,10 +15,7 @@ namespace {
 using namespace nccl;
 
 std::vector<Case> some_cases(int rank, int ranks, std::uint64_t seed) {
-  CaseMaker maker(rank, ranks, seed);
-  std::vector<Case> cases(40);
-  for (Case& call : cases) call = maker.any(2 * kMiB);
-  return cases;
+  return CaseMaker(rank, ranks, seed).many(40, 2 * kMiB);
 }
 
 TEST(Lifetime, NestedGroupsRunInOrderAtTheOutermostEnd) {
@@ -96,9 +94,13 @@ TEST(Lifetime, ARankThatDidItsPartMayLeave) {
 }
 
 TEST(Lifetime, AbortEndsAWaitAndANewCommunicatorWorks) {
-  for (const std::size_t count : {std::size_t{4}, 4 * kMiB}) {
+  const auto broker = start_broker();
+  for (const auto& trial : {std::pair{"", std::size_t{4}}, {"", 4 * kMiB}, {"relay", 4 * kMiB}}) {
+    if (*trial.first != '\0' && !has_gpu()) continue;
+    const ScopedVariable route("GANGWAY_REQUIRE", trial.first);
+    const std::size_t count = trial.second;
     const cli::Pipe aborted = must(cli::Pipe::open());
-    in_processes(isolated(2), [&](const Process& process) {
+    in_processes(isolated(2, broker.get()), [&](const Process& process) {
       Comm comm = nullptr;
       ASSERT_EQ(ncclCommInitRank(&comm, 2, process.next_id(), process.rank), kSuccess);
       if (process.rank == 0) {
@@ -125,6 +127,17 @@ TEST(Lifetime, AbortEndsAWaitAndANewCommunicatorWorks) {
       run_cases(rank, some_cases(process.rank, 2, 4));
     });
   }
+}
+
+TEST(Lifetime, RanksThatShareOnlyTheBrokerPassDescriptorsThroughIt) {
+  SKIP_WITHOUT_ISOLATION();
+  const auto broker = start_broker();
+  in_ranks({2, cli::Isolation::kSealed, false, {}, broker->directory()}, [](cli::Rank& rank) {
+    EXPECT_EQ(must(rank.links()).at(0).method,
+              rank.device().is_gpu() ? "descriptor handle" : "sealed memfd");
+    run_cases(rank, some_cases(rank.rank(), 2, 5));
+  });
+  EXPECT_EQ(report_of(broker->directory()).totals.introductions, 1);
 }
 
 TEST(Lifetime, OnTheCpuADeadPeerIsNamedOnEveryRank) {

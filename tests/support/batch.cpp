@@ -1,7 +1,6 @@
 #include "support/batch.h"
 
 #include "support/expect.h"
-#include "topology/neighbourhood.h"
 
 namespace gangway::test {
 namespace {
@@ -33,8 +32,15 @@ Case CaseMaker::any(std::size_t most_bytes) {
   return made;
 }
 
-Batch::Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> cases)
-    : device_(device), rank_(rank), ranks_(ranks), cases_(std::move(cases)) {
+std::vector<Case> CaseMaker::many(int calls, std::size_t most_bytes) {
+  std::vector<Case> cases(calls);
+  for (Case& call : cases) call = any(most_bytes);
+  return cases;
+}
+
+Batch::Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> cases,
+             Example::Data data)
+    : device_(device), rank_(rank), ranks_(ranks), cases_(std::move(cases)), data_(data) {
   std::size_t used = 0;
   const auto take = [&](std::size_t shift, std::size_t bytes) {
     const std::size_t start = used + kGuardBytes + shift;
@@ -62,8 +68,7 @@ Batch::Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> c
 }
 
 Example Batch::example(std::size_t index) const {
-  return {cases_[index].collective, ranks_, cases_[index].seed + round_,
-          ranks_ > kMaxPorts ? Example::Data::kExact : Example::Data::kAny};
+  return {cases_[index].collective, ranks_, cases_[index].seed + round_, data_};
 }
 
 void Batch::prepare(std::uint64_t round) {
@@ -80,16 +85,19 @@ void Batch::prepare(std::uint64_t round) {
   }
 }
 
-void Batch::submit(std::size_t index, nccl::Comm comm, nccl::Stream stream) const {
+Call Batch::call(std::size_t index, nccl::Stream stream) const {
   // A buffer that this rank has no use for is null, where it is not also the other one.
   const Example shape = example(index);
   const bool in_place = cases_[index].in_place;
   const Placement& placement = placements_[index];
-  must(cli::Library().submit(
-      cases_[index].collective,
-      in_place || shape.has_input(rank_) ? arena_.get() + placement.input : nullptr,
-      in_place || shape.has_output(rank_) ? arena_.get() + placement.output : nullptr, comm,
-      stream));
+  return {cases_[index].collective,
+          in_place || shape.has_input(rank_) ? arena_.get() + placement.input : nullptr,
+          in_place || shape.has_output(rank_) ? arena_.get() + placement.output : nullptr, stream};
+}
+
+void Batch::submit(std::size_t index, nccl::Comm comm, nccl::Stream stream) const {
+  const Call made = call(index, stream);
+  must(cli::Library().submit(made.collective, made.input, made.output, comm, stream));
 }
 
 void Batch::submit_all(nccl::Comm comm, nccl::Stream stream) const {
@@ -115,7 +123,8 @@ void Batch::check() const {
 }
 
 void run_cases(const cli::Rank& rank, std::vector<Case> cases) {
-  Batch batch(rank.device(), rank.rank(), rank.ranks(), std::move(cases));
+  Batch batch(rank.device(), rank.rank(), rank.ranks(), std::move(cases),
+              rank.rings().empty() ? Example::Data::kAny : Example::Data::kExact);
   batch.prepare();
   batch.submit_all(rank.comm(), rank.device().stream());
   batch.check();

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "cli/bench/rank.h"
+#include "execute/executor.h"
 #include "support/reference.h"
 
 namespace gangway::test {
@@ -30,6 +31,7 @@ class CaseMaker {
   Case any_with_count(Collective::Kind kind, std::size_t count);
   // Sizes are spread evenly over the powers of two up to `most_bytes`.
   Case any(std::size_t most_bytes);
+  std::vector<Case> many(int calls, std::size_t most_bytes);
 
  private:
   int ranks_;
@@ -41,10 +43,12 @@ class CaseMaker {
 // reference: so a write outside an output, or to an input, is caught too.
 class Batch {
  public:
-  Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> cases);
+  Batch(const cli::Device& device, int rank, int ranks, std::vector<Case> cases,
+        Example::Data data = Example::Data::kAny);
 
   // Fills the arena, with data that depends on `round`.
   void prepare(std::uint64_t round = 0);
+  Call call(std::size_t index, nccl::Stream stream) const;
   void submit(std::size_t index, nccl::Comm comm, nccl::Stream stream) const;
   void submit_all(nccl::Comm comm, nccl::Stream stream) const;
   // After the work on the device's own stream.
@@ -66,6 +70,7 @@ class Batch {
   int rank_;
   int ranks_;
   std::vector<Case> cases_;
+  Example::Data data_;
   std::vector<Placement> placements_;
   std::uint64_t round_ = 0;
   Bytes expected_;

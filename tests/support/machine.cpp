@@ -13,10 +13,12 @@ namespace gangway::test {
 
 bool has_gpu() {
   static const bool found =
-      kernel_image() != nullptr &&
+      (kernel_image() != nullptr || is_simulated()) &&
       cli::wait_for(must(cli::start_child([] { return uses_gpu().value_or(false) ? 0 : 1; }))) == 0;
   return found;
 }
+
+bool is_simulated() { return std::getenv("SIMULATED_MACHINE") != nullptr; }
 
 const std::string& why_no_isolation() {
   static const std::string reason = [] {

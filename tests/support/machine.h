@@ -11,6 +11,8 @@ namespace gangway::test {
 // Asked in a child, since a process that has started CUDA cannot fork ranks.
 bool has_gpu();
 
+bool is_simulated();
+
 // Empty if private namespaces can be made here.
 const std::string& why_no_isolation();
 

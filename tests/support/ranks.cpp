@@ -1,5 +1,6 @@
 #include "support/ranks.h"
 
+#include "base/settings.h"
 #include "cli/bench/id_pipe.h"
 #include "support/expect.h"
 #include "support/machine.h"
@@ -11,7 +12,8 @@ constexpr unsigned kSecondsAllowed = 150;
 
 }  // namespace
 
-void in_processes(const cli::Launch& launch, const std::function<void(const Process&)>& body) {
+void in_processes(cli::Launch launch, const std::function<void(const Process&)>& body) {
+  if (is_simulated()) launch.kept = {environment("LD_LIBRARY_PATH")};
   const ScopedVariable device_kind("GANGWAY_DEVICE", has_gpu() ? "cuda" : "cpu");
   const cli::Pipe ids = must(cli::Pipe::open());
   const int status = must(cli::launch_ranks(launch, [&](int rank) {
@@ -34,9 +36,17 @@ void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& 
   });
 }
 
-cli::Launch isolated(int ranks) {
-  return {ranks, why_no_isolation().empty() ? cli::Isolation::kContainer : cli::Isolation::kNone,
-          false};
+cli::Launch isolated(int ranks, const cli::PrivateBroker* broker) {
+  return {ranks,
+          why_no_isolation().empty() ? cli::Isolation::kContainer : cli::Isolation::kNone,
+          false,
+          {},
+          broker == nullptr ? "" : broker->directory()};
+}
+
+std::unique_ptr<cli::PrivateBroker> start_broker(broker::Usage quota) {
+  const ScopedVariable device_kind("GANGWAY_DEVICE", has_gpu() ? "cuda" : "cpu");
+  return must(cli::PrivateBroker::start({.quota = quota, .skip_check = true, .quiet = true}));
 }
 
 }  // namespace gangway::test

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "cli/bench/rank.h"
+#include "cli/broker/daemon.h"
 #include "cli/isolate/launch.h"
 
 // Tests in real processes. A failed expectation or an exception in any of them fails the test, and
@@ -18,12 +19,14 @@ struct Process {
   std::function<nccl::Id()> next_id;
 };
 
-void in_processes(const cli::Launch& launch, const std::function<void(const Process&)>& body);
+void in_processes(cli::Launch launch, const std::function<void(const Process&)>& body);
 
 // The same, as the ranks of one communicator.
 void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& body);
 
 // Containers if they can be made here, and otherwise plain processes.
-cli::Launch isolated(int ranks);
+cli::Launch isolated(int ranks, const cli::PrivateBroker* broker = nullptr);
+
+std::unique_ptr<cli::PrivateBroker> start_broker(broker::Usage quota = broker::kDefaultQuota);
 
 }  // namespace gangway::test

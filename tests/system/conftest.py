@@ -1,9 +1,11 @@
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import GANGWAY, clean_environment
+from simulated import Machine
 
 
 @pytest.fixture
@@ -53,6 +55,19 @@ def rank(start, port, tmp_path):
         return start(GANGWAY, "bench", "--json", *(options or ["-e", "4K"]), **job | variables)
 
     return launch
+
+
+@pytest.fixture
+def machine(start, rank, tmp_path):
+    """Makes a simulated machine, by default of two GPUs."""
+    if Path("/run/gangway/broker.sock").exists():
+        pytest.skip("the ranks would find this machine's own broker")
+
+    def make(directory=tmp_path, **description):
+        directory.mkdir(exist_ok=True)
+        return Machine(start, rank, directory, {"gpus": 2} | description)
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,11 @@ def test_json_has_the_promised_fields(op, bus_factor):
     assert pairs == list(itertools.combinations(range(3), 2))
     for link in report["links"]:
         assert link["route"] == "host"
-        assert [(r["route"], r["cause"]) for r in link["refused"]] == [("direct", "no-gpu")]
+        assert [(r["route"], r["cause"]) for r in link["refused"]] == [
+            ("direct", "no-gpu"),
+            ("relay", "no-gpu"),
+        ]
+        assert link["path"] is None
     assert [row["bytes"] for row in report["results"]] == [12 * 16**i for i in range(5)]
     for row in report["results"]:
         assert (row["op"], row["type"]) == (op, "float")
@@ -78,7 +82,7 @@ def test_a_library_given_by_path_is_measured():
         (["--isolate", "container"], "--isolate needs --ranks"),
         (["--ranks", 2, "--isolate", "vm"], "--isolate"),
         (["--ranks", 2, "sendrecv"], "'sendrecv' is not supported"),
-        (["--ranks", 2, "--route", "relay"], "direct, host"),
+        (["--ranks", 2, "--route", "net"], "direct, relay, host"),
         (["--ranks", 2, "-b", "1X"], "'1X' is not a size"),
         (["--ranks", 2, "-b", "2M", "-e", "1M"], "-b 2M is larger than -e 1M"),
         (["--ranks", 2, "-f", 1], "--stepfactor"),
@@ -93,7 +97,9 @@ def test_bad_usage(options, reason):
     assert reason in result.stderr
 
 
-@pytest.mark.parametrize("name", ["GANGWAY_REQUIRE", "GANGWAY_DEVICE", "GANGWAY_INIT_TIMEOUT"])
+@pytest.mark.parametrize(
+    "name", ["GANGWAY_REQUIRE", "GANGWAY_DEVICE", "GANGWAY_INIT_TIMEOUT", "GANGWAY_PROBE_TIMEOUT"]
+)
 def test_a_bad_setting_is_named(name):
     result = bench("--ranks", 2, **{name: "fast"})
     assert result.returncode == 2

@@ -38,8 +38,10 @@ TEST(ExecutorChoice, ARankWithoutAGpuAmongOthersIsNamed) {
 TEST(ExecutorChoice, InboxesStayWithinTheBudgetForAnyRankCount) {
   for (const auto kind : {ExecutorChoice::Kind::kFused, ExecutorChoice::Kind::kStream}) {
     for (const int ranks : {2, 3, 4, 5, 6, 7, 8, 9, 1024}) {
-      const int peers = Neighbourhood(0, ranks).peers();
-      EXPECT_LE(peers * ExecutorChoice{kind}.inbox_bytes(Medium::kGpuMemory, peers), 96 * kMiB);
+      const int peers = Neighbourhood::plain(0, ranks).peers();
+      for (const Medium medium : {Medium::kGpuMemory, Medium::kRelay}) {
+        EXPECT_LE(peers * ExecutorChoice{kind}.inbox_bytes(medium, peers), 96 * kMiB);
+      }
     }
   }
 }

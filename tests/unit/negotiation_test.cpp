@@ -63,7 +63,7 @@ std::array<Result<Link>, 2> negotiate_with(
   const auto side = [&](int rank) {
     const Identity identity;
     const Peer peer{1 - rank, Connection(Descriptor(ends.at(rank)), "the peer"), ""};
-    return negotiate({rank, identity, peer, identity, nullptr},
+    return negotiate({rank, identity, peer, identity, nullptr, std::chrono::seconds(10)},
                      {kRoutes,
                       rank == 0 ? required_by_rank_0 : std::vector<std::string>(),
                       {},

@@ -7,7 +7,6 @@
 namespace gangway::test {
 namespace {
 
-using Form = Neighbourhood::Form;
 using Kind = Collective::Kind;
 
 // From `least` to `most`, shrinking towards `least`.
@@ -15,12 +14,25 @@ int draw(int least, int most) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
 }
 
+// Any orders, as long as no rank has more neighbours than ports.
+std::vector<Ring> draw_rings(int ranks) {
+  std::vector rings(draw(1, ranks <= kMaxPorts ? kMaxRings : kMaxRings / 2),
+                    ring_in_rank_order(ranks));
+  for (Ring& ring : rings) {
+    for (int swaps = draw(0, ranks); swaps > 0; --swaps) {
+      const int first = draw(0, ranks - 1);
+      std::swap(ring[first], ring[draw(0, ranks - 1)]);
+    }
+  }
+  return rings;
+}
+
 // Every form and goal that there is for this many ranks.
 std::vector<Scenario> plans_for(Kind kind, int ranks) {
   std::vector<Scenario> all{
-      {.collective = {.kind = kind}, .ranks = ranks, .form = Form::kRing, .limits = {}}};
+      {.collective = {.kind = kind}, .ranks = ranks, .rings = {ring_in_rank_order(ranks)}}};
   for (const Goal goal : {Goal::kFewestHops, Goal::kFewestBytes}) {
-    if (ranks <= kMaxPorts) all.push_back({{.kind = kind}, ranks, Form::kMesh, goal, {}});
+    if (ranks <= kMaxPorts) all.push_back({{.kind = kind}, ranks, {}, goal});
   }
   return all;
 }
@@ -38,10 +50,12 @@ TEST_P(EveryPlan, FinishesInAnyOrderWithTheReferenceResult) {
         collective.root = draw(0, scenario.ranks - 1);
         collective.count = draw(1, 1 << draw(0, collective.counts_one_share() ? 9 : 12));
         scenario.limits = {static_cast<std::uint32_t>(draw(2 * kChunkGranule, 2000)),
-                           static_cast<std::uint32_t>(draw(1, 4)),
+                           static_cast<std::uint32_t>(draw(1, 7)),
                            static_cast<std::uint32_t>(draw(1, 600))};
         scenario.slots = 2U << draw(0, 1);
         scenario.seed = draw(0, 1'000'000);
+        scenario.in_turns = draw(0, 1) == 1;
+        if (!scenario.rings.empty()) scenario.rings = draw_rings(scenario.ranks);
         RC_LOG() << describe(collective);
         RC_ASSERT(simulate(scenario).fault == "");
       }));
@@ -76,7 +90,7 @@ INSTANTIATE_TEST_SUITE_P(Ranks, EveryPlan, ::testing::Range(1, 17),
 TEST(Plans, ARingOfHundredsStillFitsTheTable) {
   EXPECT_EQ(simulate({.collective = {.op = Operator::kAverage, .count = 20'001},
                       .ranks = 300,
-                      .form = Form::kRing,
+                      .rings = {ring_in_rank_order(300)},
                       .limits = {.slot_bytes = 256}})
                 .fault,
             "");
@@ -84,7 +98,7 @@ TEST(Plans, ARingOfHundredsStillFitsTheTable) {
 
 TEST(Plans, ACutCoversAMessageOfManyGigabytes) {
   const Collective collective{.type = DataType::kFloat64, .count = (std::size_t{1} << 33) + 1};
-  const Plan plan = plan_for(collective, {0, 3}, Goal::kFewestBytes);
+  const Plan plan = plan_for(collective, Neighbourhood::mesh(0, 3), Goal::kFewestBytes);
   const Cut cut = cut_message(collective, plan, {.slot_bytes = 128 * kKiB, .lanes = 64});
   EXPECT_GE(cut.part_bytes * plan.parts, collective.bytes());
   EXPECT_GE(cut.chunks_per_lane * cut.lanes * cut.chunk_bytes, cut.part_bytes);

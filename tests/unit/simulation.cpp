@@ -16,6 +16,7 @@ namespace {
 constexpr std::byte kPoison{0xa5};
 
 struct RecordedPhase {
+  std::uint32_t lane;
   Traffic traffic;
   std::vector<Move> moves;
 };
@@ -25,8 +26,9 @@ struct Lane {
   std::uint32_t number;
   std::deque<RecordedPhase> phases;
 
+  void turn_to(std::uint32_t lane) { number = lane; }
   bool acquire(Traffic traffic) {
-    phases.push_back({traffic, {}});
+    phases.push_back({number, traffic, {}});
     return true;
   }
   void move(const Move& move) { phases.back().moves.push_back(move); }
@@ -46,8 +48,7 @@ class Simulation {
       : scenario_(scenario),
         random_(scenario.seed),
         example_(scenario.collective, scenario.ranks, scenario.seed,
-                 scenario.form == Neighbourhood::Form::kRing ? Example::Data::kExact
-                                                             : Example::Data::kAny),
+                 !scenario.rings.empty() ? Example::Data::kExact : Example::Data::kAny),
         memories_(scenario.ranks),
         result_{"", std::vector<std::uint64_t>(scenario.ranks),
                 std::vector<std::uint64_t>(scenario.ranks)} {
@@ -68,8 +69,6 @@ class Simulation {
   }
 
  private:
-  Neighbourhood neighbourhood(int rank) const { return {rank, scenario_.ranks, scenario_.form}; }
-
   void start(int rank) {
     Memory& memory = memories_[rank];
     const bool in_place = random_() % 2 == 0;
@@ -82,24 +81,34 @@ class Simulation {
     memory.expected = memory.bytes;
     if (example_.has_output(rank)) example_.write_output(rank, &memory.expected[memory.output]);
 
-    const Plan plan = plan_for(scenario_.collective, neighbourhood(rank), scenario_.goal);
+    const Neighbourhood& around = neighbourhoods_.emplace_back(
+        scenario_.rings.empty() ? Neighbourhood::mesh(rank, scenario_.ranks)
+                                : Neighbourhood::of_rings(rank, scenario_.rings));
+    std::vector<Plan> plans(std::max(around.rings(), 1));
+    for (int ring = 0; ring < std::ssize(plans); ++ring) {
+      plans[ring] = plan_for(scenario_.collective, around, scenario_.goal, ring);
+    }
     const Work work{&memory.bytes[memory.input], &memory.bytes[memory.output],
-                    cut_message(scenario_.collective, plan, scenario_.limits), reduction_, plan};
-    for (std::uint32_t number = 0; number < work.cut.lanes; ++number) {
+                    cut_message(scenario_.collective, plans[0], scenario_.limits), reduction_};
+    for (std::uint32_t number = 0; number < (scenario_.in_turns ? 1 : work.cut.lanes); ++number) {
       lanes_.push_back(&all_lanes_.emplace_back(Lane{rank, number, {}}));
-      interpret(work, number, all_lanes_.back());
+      if (scenario_.in_turns) {
+        interpret_in_turns(work, plans.data(), static_cast<int>(plans.size()), all_lanes_.back());
+      } else {
+        interpret(work, plans[number % plans.size()], number, all_lanes_.back());
+      }
     }
   }
 
   bool advance(Lane& lane) {
     if (lane.phases.empty()) return false;
     const RecordedPhase& phase = lane.phases.front();
-    const Neighbourhood around = neighbourhood(lane.rank);
+    const Neighbourhood& around = neighbourhoods_[lane.rank];
     const auto incoming = [&](int port) -> std::deque<Bytes>& {
-      return channels_[{around.rank_at(port), lane.rank, lane.number}];
+      return channels_[{around.rank_at(port), lane.rank, phase.lane}];
     };
     const auto outgoing = [&](int port) -> std::deque<Bytes>& {
-      return channels_[{lane.rank, around.rank_at(port), lane.number}];
+      return channels_[{lane.rank, around.rank_at(port), phase.lane}];
     };
     const auto [receives, sends] = phase.traffic;
     for (int port = 0; port < around.ports(); ++port) {
@@ -149,6 +158,7 @@ class Simulation {
   std::mt19937_64 random_;
   Example example_;
   std::vector<Memory> memories_;
+  std::deque<Neighbourhood> neighbourhoods_;
   std::deque<Lane> all_lanes_;
   std::vector<Lane*> lanes_;
   std::map<std::tuple<int, int, std::uint32_t>, std::deque<Bytes>> channels_;

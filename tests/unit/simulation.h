@@ -12,9 +12,10 @@ namespace gangway::test {
 struct Scenario {
   Collective collective;
   int ranks = 1;
-  Neighbourhood::Form form = Neighbourhood::Form::kMesh;
+  std::vector<Ring> rings{};  // None for a mesh.
   Goal goal = Goal::kFewestBytes;
-  CutLimits limits;
+  CutLimits limits{};
+  bool in_turns = false;  // A rank's lanes share one queue, as on a stream.
   std::uint32_t slots = 2;
   std::uint64_t seed = 1;  // Of the data, which ranks work in place, and the order of events.
 };

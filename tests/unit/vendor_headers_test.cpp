@@ -2,10 +2,11 @@
 
 #include <type_traits>
 
+#include "cuda/nvml.h"
 #include "nccl/types.h"
 #include "plan/collective.h"
 
-// Holds our own declarations of the driver's and NCCL's ABIs against the toolkit's headers.
+// Holds our own declarations of the driver's, NVML's and NCCL's ABIs against the toolkit's headers.
 
 namespace {
 
@@ -56,10 +57,18 @@ TEST(VendorHeaders, TheDriversConstantsAndStructuresMatch) {
   EXPECT_SAME_NUMBER(kErrorNoDevice, CUDA_ERROR_NO_DEVICE);
   EXPECT_SAME_NUMBER(kErrorInvalidDevice, CUDA_ERROR_INVALID_DEVICE);
   EXPECT_SAME_NUMBER(kErrorPeerAccessUnsupported, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  EXPECT_SAME_NUMBER(kErrorDeviceUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE);
+  EXPECT_SAME_NUMBER(kErrorInvalidContext, CUDA_ERROR_INVALID_CONTEXT);
+  EXPECT_SAME_NUMBER(kErrorNotPermitted, CUDA_ERROR_NOT_PERMITTED);
+  EXPECT_SAME_NUMBER(kAttributeComputeMode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+  EXPECT_SAME_NUMBER(kComputeModeShared, CU_COMPUTEMODE_DEFAULT);
   EXPECT_SAME_NUMBER(kErrorNotReady, CUDA_ERROR_NOT_READY);
   EXPECT_SAME_NUMBER(kAttributeMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 #if CUDA_VERSION >= 12030
   EXPECT_SAME_NUMBER(kAttributeMpsEnabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+  EXPECT_SAME_NUMBER(kAttributeFabricHandles, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED);
+  EXPECT_SAME_NUMBER(kHandleFabric, CU_MEM_HANDLE_TYPE_FABRIC);
+  EXPECT_EQ(sizeof(FabricHandle), sizeof(CUmemFabricHandle));
 #endif
   EXPECT_SAME_NUMBER(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
   EXPECT_SAME_NUMBER(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
@@ -92,6 +101,35 @@ TEST(VendorHeaders, TheDriversConstantsAndStructuresMatch) {
 }  // namespace gangway::cuda
 #else
 TEST(VendorHeaders, TheDriversCallsMatch) { GTEST_SKIP() << "there is no cuda.h here"; }
+#endif
+
+#if __has_include(<nvml.h>)
+#include <nvml.h>
+#endif
+
+#ifdef NVML_FI_DEV_C2C_LINK_COUNT
+namespace gangway::nvml {
+
+TEST(VendorHeaders, NvmlMatches) {
+#define EXPECT_NVML_CALL(name, ...) EXPECT_SAME_CONVENTION(ResultCode, name, __VA_ARGS__)
+  GW_NVML_ENTRY_POINTS(EXPECT_NVML_CALL)
+  EXPECT_GE(kMostLinks, NVML_NVLINK_MAX_LINKS);
+  EXPECT_SAME_NUMBER(kUuidBytes, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+  EXPECT_SAME_NUMBER(kFieldC2cLinks, NVML_FI_DEV_C2C_LINK_COUNT);
+  EXPECT_SAME_NUMBER(kRemoteGpu, NVML_NVLINK_DEVICE_TYPE_GPU);
+  EXPECT_SAME_NUMBER(kRemoteCpu, NVML_NVLINK_DEVICE_TYPE_IBMNPU);
+  EXPECT_SAME_NUMBER(kRemoteSwitch, NVML_NVLINK_DEVICE_TYPE_SWITCH);
+  EXPECT_SAME_NUMBER(kRemoteUnknown, NVML_NVLINK_DEVICE_TYPE_UNKNOWN);
+  EXPECT_EQ(sizeof(PciInfo), sizeof(nvmlPciInfo_t));
+  EXPECT_EQ(offsetof(PciInfo, bus_id), offsetof(nvmlPciInfo_t, busId));
+  EXPECT_EQ(sizeof(FieldValue), sizeof(nvmlFieldValue_t));
+  EXPECT_EQ(offsetof(FieldValue, result), offsetof(nvmlFieldValue_t, nvmlReturn));
+  EXPECT_EQ(offsetof(FieldValue, value), offsetof(nvmlFieldValue_t, value));
+}
+
+}  // namespace gangway::nvml
+#else
+TEST(VendorHeaders, NvmlMatches) { GTEST_SKIP() << "there is no recent nvml.h here"; }
 #endif
 
 #if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)

@@ -8,7 +8,10 @@
 #include "cli/bench/id_pipe.h"
 #include "cli/bench/progress.h"
 #include "cli/bench/report.h"
+#include "cli/bench/watchdog.h"
+#include "cli/broker/daemon.h"
 #include "cli/exit_status.h"
+#include "route/relay/client.h"
 #include "route/route.h"
 
 namespace gangway::cli {
@@ -58,16 +61,29 @@ class Bench {
                 workload_.type.name, workload_.type.largest_exact);
   }
 
+  // The machine's broker if there is one, or one of our own if a relay was asked for.
+  Result<std::string> provide_broker() {
+    if (options_.isolation == Isolation::kSealed) return "";
+    if (const auto found = BrokerClient::connect(after(kHandshakeTime))) {
+      return options_.isolation == Isolation::kNone ? "" : found->directory();
+    }
+    if (options_.route != "relay") return "";
+    GW_ASSIGN(broker_, PrivateBroker::start({.skip_check = true, .quiet = true}));
+    return broker_->directory();
+  }
+
   Result<int> start_ranks(int ranks) {
     GW_TRY(check_exact(ranks));
     ::unsetenv(setting::kCommId.name);
+    Launch launch{ranks, options_.isolation};
+    GW_ASSIGN(launch.broker_directory, provide_broker());
     GW_ASSIGN(const Pipe ids, Pipe::open());
     // Holds one byte. All ranks fail for the same reason, and only the one that takes it says so.
     GW_ASSIGN(Pipe floor, Pipe::open());
     GW_TRY(check_errno(::write(floor.write_end.get(), "x", 1), "write"));
     floor.write_end = {};
 
-    GW_ASSIGN(const int status, launch_ranks({ranks, options_.isolation}, [&](int rank) {
+    GW_ASSIGN(const int status, launch_ranks(launch, [&](int rank) {
                 const auto ran = run_rank({rank, ranks, rank},
                                           [&] { return share_id(library_, ids, rank, ranks); });
                 if (ran) return *ran;
@@ -100,17 +116,25 @@ class Bench {
     GW_ASSIGN(const Buffer second, device.allocate(workload_.sizes.back()));
     Rank rank(library_, device, place);
     GW_TRY(rank.join(id));
+    Watchdog watchdog;
+    if (device.is_gpu() && library_.is_gangway()) GW_TRY(watchdog.start(library_, rank.comm()));
 
-    Report report{workload_, place.ranks, device.is_gpu(), device.name(), rank.executor()};
-    GW_ASSIGN(report.links, rank.links());
-    show(!options_.json, report.heading());
-    for (const std::uint64_t size : workload_.sizes) {
-      progress.now_doing(text("measuring {} bytes, size {} of {}", size, report.rows.size() + 1,
-                              workload_.sizes.size()));
-      GW_ASSIGN(const Row row, measure(rank, workload_, size, first.get(), second.get()));
-      report.rows.push_back(row);
-      show(!options_.json, report.line(row));
-    }
+    Report report{workload_,     place.ranks,     device.is_gpu(),
+                  device.name(), rank.executor(), rank.rings()};
+    const Status measured = [&]() -> Status {
+      GW_ASSIGN(report.links, rank.links());
+      show(!options_.json, report.heading());
+      for (const std::uint64_t size : workload_.sizes) {
+        progress.now_doing(text("measuring {} bytes, size {} of {}", size, report.rows.size() + 1,
+                                workload_.sizes.size()));
+        GW_ASSIGN(const Row row, measure(rank, workload_, size, first.get(), second.get()));
+        report.rows.push_back(row);
+        show(!options_.json, report.line(row));
+      }
+      return {};
+    }();
+    GW_TRY(watchdog.stop());
+    GW_TRY(measured);
     show(true, options_.json ? report.json() : report.footing());
     GW_TRY(rank.leave());
     if (std::ferror(stdout) != 0) return fail(Code::kSystem, "the report could not be written");
@@ -120,6 +144,7 @@ class Bench {
   const BenchOptions& options_;
   Workload workload_{};
   Library library_;
+  std::unique_ptr<PrivateBroker> broker_;
 };
 
 }  // namespace

@@ -11,9 +11,11 @@
 #define GW_BENCH_NCCL_CALLS(X)                                                                     \
   X(ncclGetErrorString) X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank)                 \
   X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter)       \
-  X(ncclBroadcast) X(ncclReduce)
+  X(ncclBroadcast) X(ncclReduce) X(ncclCommGetAsyncError)
 
-#define GW_BENCH_GANGWAY_CALLS(X) X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommRefusal)
+#define GW_BENCH_GANGWAY_CALLS(X)                                                                  \
+  X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommPath) X(gangwayCommRefusal)               \
+  X(gangwayCommRings) X(gangwayCommRing)
 // clang-format on
 
 namespace gangway::cli {

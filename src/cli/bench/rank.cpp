@@ -51,6 +51,15 @@ std::string Rank::executor() const {
   return name;
 }
 
+std::vector<std::vector<int>> Rank::rings() const {
+  int count = 0;
+  if (library_.is_gangway()) library_.gangwayCommRings(comm_, &count);
+  std::vector orders(count, std::vector<int>(ranks()));
+  for (int ring = 0; ring < count; ++ring)
+    library_.gangwayCommRing(comm_, ring, orders[ring].data());
+  return orders;
+}
+
 Result<std::vector<LinkReport>> Rank::links() {
   int count = 0;
   if (library_.is_gangway()) {
@@ -65,7 +74,9 @@ Result<std::vector<LinkReport>> Rank::links() {
     GW_TRY(
         library_.check(library_.gangwayCommLink(comm_, index, &peer, &route, &method, &refusals)));
     if (peer < rank()) continue;
-    own.push_back({rank(), peer, route, method, {}});
+    const char* path = nullptr;
+    GW_TRY(library_.check(library_.gangwayCommPath(comm_, index, &path)));
+    own.push_back({rank(), peer, route, method, path, {}});
     for (int refusal = 0; refusal < refusals; ++refusal) {
       const char* cause = nullptr;
       const char* detail = nullptr;

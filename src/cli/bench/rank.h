@@ -24,10 +24,11 @@ struct LinkReport {
   int to = 0;
   std::string route;
   std::string method;
+  std::string path;
   std::vector<RefusalReport> refused;
 
   static auto fields(auto& self) {
-    return std::tie(self.from, self.to, self.route, self.method, self.refused);
+    return std::tie(self.from, self.to, self.route, self.method, self.path, self.refused);
   }
 };
 
@@ -60,6 +61,8 @@ class Rank {
 
   // Empty under NCCL itself.
   std::string executor() const;
+  // Those that large messages take.
+  std::vector<std::vector<int>> rings() const;
   // Every joined pair of the job, once. Collective.
   Result<std::vector<LinkReport>> links();
 

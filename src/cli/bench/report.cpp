@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cause/catalogue.h"
+#include "topology/neighbourhood.h"
 
 namespace gangway::cli {
 namespace {
@@ -11,7 +11,13 @@ using Json = nlohmann::ordered_json;
 
 std::string describe_link(const LinkReport& link) {
   std::string lines =
-      text("# rank {} <-> rank {}: {} ({})\n", link.from, link.to, link.route, link.method);
+      text("# rank {} <-> rank {}: {} ({})", link.from, link.to, link.route, link.method);
+  if (link.path == "X") {
+    lines += ", both on one GPU";
+  } else if (!link.path.empty()) {
+    lines += text(", GPUs joined by {}", link.path);
+  }
+  lines += "\n";
   for (const RefusalReport& refusal : link.refused) {
     lines += text("#   {} refused [{}]: {}\n", refusal.route, refusal.cause, refusal.detail);
   }
@@ -36,6 +42,8 @@ std::string Report::heading() const {
                            printable(device_name));
   lines += executor.empty() ? ", not on gangway\n" : text(", {} executor\n", executor);
   for (const LinkReport& link : links) lines += describe_link(link);
+  for (const auto& ring : rings)
+    lines += text("# ring: {}\n", ring_text({ring.begin(), ring.end()}));
   const std::string names = text("{:>10} {:>8} {:>8} {:>7}", "time", "algbw", "busbw", "#wrong");
   const std::string units = text("{:>10} {:>8} {:>8} {:>7}", "(us)", "(GB/s)", "(GB/s)", "");
   return lines + text("#\n#{:48} {:^36} {:>22}\n", "", "out-of-place", "in-place") +
@@ -65,6 +73,7 @@ std::string Report::json() const {
            {"ranks", ranks},
            {"executor", executor.empty() ? Json() : Json(executor)},
            {"links", Json::array()},
+           {"rings", rings},
            {"results", Json::array()}};
   for (const LinkReport& link : links) {
     Json refused = Json::array();
@@ -72,8 +81,11 @@ std::string Report::json() const {
       refused.push_back(
           {{"route", refusal.route}, {"cause", refusal.cause}, {"detail", refusal.detail}});
     }
-    all["links"].push_back(
-        {{"from", link.from}, {"to", link.to}, {"route", link.route}, {"refused", refused}});
+    all["links"].push_back({{"from", link.from},
+                            {"to", link.to},
+                            {"route", link.route},
+                            {"path", link.path.empty() ? Json() : Json(link.path)},
+                            {"refused", refused}});
   }
   for (const Row& row : rows) {
     all["results"].push_back({{"op", workload.op},

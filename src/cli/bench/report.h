@@ -13,6 +13,7 @@ struct Report {
   bool on_gpu = false;
   std::string device_name{};
   std::string executor{};  // Empty under NCCL itself.
+  std::vector<std::vector<int>> rings{};
   std::vector<LinkReport> links{};
   std::vector<Row> rows{};
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <thread>
 
+#include "base/settings.h"
 #include "cli/exit_status.h"
 #include "cli/isolate/mounts.h"
 #include "cli/isolate/network.h"
@@ -106,8 +107,10 @@ class Launcher {
         GW_TRY(enter_namespace(CLONE_NEWNS, "mount"));
       }
       GW_TRY(enter_namespace(CLONE_NEWNET, "network"));
-      GW_TRY(prepare_common_directory(launch_.kept));
+      GW_TRY(prepare_common_directory(launch_.kept, launch_.broker_directory));
       GW_TRY(create_bridge());
+    } else if (!launch_.broker_directory.empty()) {
+      ::setenv(setting::kDirectory.name, launch_.broker_directory.c_str(), 1);
     }
     std::map<pid_t, int> ranks;
     for (int rank = 0; rank < launch_.ranks; ++rank) {

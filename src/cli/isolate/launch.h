@@ -22,6 +22,7 @@ struct Launch {
   Isolation isolation = Isolation::kNone;
   bool distinct_pids = true;        // If not, every isolated rank has the same PID number.
   std::vector<std::string> kept{};  // Directories that a private /tmp must not hide.
+  std::string broker_directory{};   // Of a broker that the ranks are to find, however isolated.
 };
 
 // Runs body(rank) in a process for each rank, and returns the status of the first to fail, or 0.

@@ -9,11 +9,13 @@
 
 #include "base/descriptor.h"
 #include "base/settings.h"
+#include "route/relay/protocol.h"
 
 namespace gangway::cli {
 namespace {
 
 constexpr const char* kCommonDirectory = "/tmp/gangway-common";
+constexpr const char* kBrokerDirectory = "/tmp/gangway-broker";
 
 Status bind(const Descriptor& directory, const std::string& path) {
   std::error_code ignored;  // The mount reports it.
@@ -43,23 +45,32 @@ Status cover_meeting_places(std::vector<std::string> kept) {
   return {};
 }
 
+Status make_meeting_directory() {
+  GW_TRY(check_errno(::mkdir(kCommonDirectory, 0700), "making the meeting directory"));
+  if (::access(kBrokerDirectory, F_OK) != 0) return {};
+  return check_errno(::symlink(text("{}/{}", kBrokerDirectory, kBrokerSocketFile).c_str(),
+                               text("{}/{}", kCommonDirectory, kBrokerSocketFile).c_str()),
+                     "linking to the broker's socket");
+}
+
 }  // namespace
 
-Status prepare_common_directory(const std::vector<std::string>& kept) {
+Status prepare_common_directory(const std::vector<std::string>& kept,
+                                const std::string& broker_directory) {
   GW_TRY(check_errno(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
                      "making the mounts private"));
+  const Descriptor broker(::open(broker_directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   GW_TRY(cover_meeting_places(kept));
-  return check_errno(::mkdir(kCommonDirectory, 0700), "making the common directory");
+  if (broker) GW_TRY(bind(broker, kBrokerDirectory));
+  return make_meeting_directory();
 }
 
 Status mount_private_directories(bool with_common_directory, std::vector<std::string> kept) {
-  if (with_common_directory) {
-    kept.emplace_back(kCommonDirectory);
-    ::setenv(setting::kDirectory.name, kCommonDirectory, 1);
-  } else {
-    ::unsetenv(setting::kDirectory.name);
-  }
+  kept.emplace_back(kBrokerDirectory);
+  if (with_common_directory) kept.emplace_back(kCommonDirectory);
   GW_TRY(cover_meeting_places(std::move(kept)));
+  if (!with_common_directory) GW_TRY(make_meeting_directory());
+  ::setenv(setting::kDirectory.name, kCommonDirectory, 1);
   // CUDA does not start while /proc shows another PID namespace.
   return check_errno(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
                      "mounting a private /proc");

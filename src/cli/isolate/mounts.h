@@ -9,12 +9,13 @@
 
 namespace gangway::cli {
 
-// In a new mount namespace that the ranks' will descend from.
-Status prepare_common_directory(const std::vector<std::string>& kept);
+// In a new mount namespace that the ranks' will descend from. `broker_directory` may be empty.
+Status prepare_common_directory(const std::vector<std::string>& kept,
+                                const std::string& broker_directory);
 
 // In a rank's own mount and PID namespaces: a fresh /proc, /tmp, /dev/shm and /run/gangway. Sets
-// GANGWAY_DIR to the common directory, or unsets it. The `kept` directories stay visible, and so
-// does the MPS daemon's.
+// GANGWAY_DIR to the common directory or to a private one, with a link to the broker's socket if
+// there is a broker. The `kept` directories stay visible, and so does the MPS daemon's.
 Status mount_private_directories(bool with_common_directory, std::vector<std::string> kept);
 
 }  // namespace gangway::cli

@@ -24,10 +24,12 @@ class CpuExecutor final : public Executor {
         check_peer_(std::move(check_peer)) {}
 
   Status run(const Call& call) override {
-    Work work = plan_work(call, channels_.neighbourhood, kOneShotBytes);
-    work.cut = cut_message(call.collective, work.plan, {.slot_bytes = layout_.bulk_slot_bytes});
+    const Neighbourhood& neighbourhood = channels_.neighbourhood;
+    const Plan plan = plan_for(call.collective, neighbourhood,
+                               goal_for(call.collective, neighbourhood, kOneShotBytes));
+    const Work work = work_of(call, neighbourhood, plan, {.slot_bytes = layout_.bulk_slot_bytes});
     reduction_ = work.reduction;
-    interpret(work, 0, *this);
+    interpret(work, plan, 0, *this);
     return status_;
   }
 

@@ -26,8 +26,8 @@ class Lane {
     }
   }
 
-  __device__ __forceinline__ void run() {
-    if (!interpret(launch_.work, lane_, *this)) launch_.state->abandoned = 1;
+  __device__ __forceinline__ void run(const Plan& plan) {
+    if (!interpret(launch_.work, plan, lane_, *this)) launch_.state->abandoned = 1;
     if (thread() < kLaneEnds) stored_sequence() = sequence_;
   }
 
@@ -132,12 +132,13 @@ class Lane {
 };
 
 template <Protocol kProtocol>
-__device__ __forceinline__ void run_fused(const FusedLaunch& launch) {
+__device__ __forceinline__ void run_fused(const PlannedLaunch<kProtocol>& launch) {
   __shared__ LaneSlots shared[kLanesPerBlock];
   // Lanes spread over the blocks before they share one.
   const std::uint32_t in_block = threadIdx.x / kLaneThreads;
   const std::uint32_t lane = in_block * gridDim.x + blockIdx.x;
-  if (lane < launch.work.cut.lanes) Lane<kProtocol>(launch, lane, shared[in_block]).run();
+  if (lane >= launch.common.work.cut.lanes) return;
+  Lane<kProtocol>(launch.common, lane, shared[in_block]).run(launch.plan_of(lane));
 }
 
 }  // namespace gangway::gpu

@@ -32,4 +32,18 @@ struct FusedLaunch {
   Ports ports;
 };
 
+// Lanes take the rings in turn. Packets use one, which keeps their launches short.
+template <Protocol kProtocol>
+struct PlannedLaunch {
+  static constexpr int kMostPlans = kProtocol == Protocol::kBulk ? kMaxRings : 1;
+
+  FusedLaunch common;
+  std::uint32_t plan_count;
+  Plan plans[kMostPlans];
+
+  GW_PORTABLE const Plan& plan_of(std::uint32_t lane) const {
+    return plans[kMostPlans == 1 ? 0 : lane % plan_count];
+  }
+};
+
 }  // namespace gangway

@@ -1,39 +1,32 @@
 #pragma once
 
+#include <memory>
+
 #include "execute/executor.h"
 #include "execute/gpu/gpu.h"
-#include "execute/gpu/launch_order.h"
 
 namespace gangway {
 
-// What the executors that enqueue on a stream have in common.
-class GpuExecutor : public Executor {
+// Puts calls on a stream, for one set of channels. Used with the context current, abort() apart.
+class Launcher {
  public:
-  struct Resources {
-    LaunchOrder order;
-    cuda::DeviceMemory state;  // Zeroed.
-
-    static Result<Resources> create(const Gpu& gpu, std::size_t state_bytes);
-  };
-
-  Status run(const Call& call) final;
-  Result<bool> finishes_by(Deadline deadline) final;
-
- protected:
-  GpuExecutor(const Gpu& gpu, Resources resources) : gpu_(gpu), resources_(std::move(resources)) {}
+  Launcher() = default;
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  virtual ~Launcher() = default;
 
   virtual Status enqueue(const Call& call) = 0;
-
-  const Gpu& gpu() const { return gpu_; }
-
-  template <class State>
-  State* state() const {
-    return reinterpret_cast<State*>(resources_.state.get());
-  }
-
- private:
-  const Gpu& gpu_;
-  Resources resources_;
+  // As Executor::abort().
+  virtual void abort() = 0;
 };
+
+// Whole messages up to this size go by the channels with the least latency. Beyond it a relay
+// overtakes host memory, and rings overtake a mesh that has slow hops.
+inline constexpr std::size_t kLargestSmallMessage = 512 * kKiB;
+
+// Keeps the calls of `ranks` ranks in order. Without `for_large`, all go to `launcher`.
+Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, int ranks,
+                                                    std::unique_ptr<Launcher> launcher,
+                                                    std::unique_ptr<Launcher> for_large = nullptr);
 
 }  // namespace gangway

@@ -11,13 +11,15 @@ namespace {
 
 // In the order of Kernel.
 constexpr std::array kKernelNames{"gangway_fused_bulk", "gangway_fused_packets",
-                                  "gangway_stream_phase", "gangway_copy"};
+                                  "gangway_stream_phase", "gangway_copy", "gangway_hold"};
 
 Result<cuda::Module> load_module() {
-  if (kernel_image() == nullptr) return fail(cause::kBuiltWithoutCuda, "there is a GPU here");
+  // The driver is asked even without kernels, since the tests' simulated one brings its own.
+  const void* image = kernel_image() == nullptr ? "no kernels" : kernel_image();
   cuda::ModuleHandle module = nullptr;
-  const Status loaded = GW_CUDA(cuModuleLoadData, &module, kernel_image());
+  const Status loaded = GW_CUDA(cuModuleLoadData, &module, image);
   if (loaded) return cuda::Module(module);
+  if (kernel_image() == nullptr) return fail(cause::kBuiltWithoutCuda, "there is a GPU here");
 
   int version = 0;
   cuda::driver().cuDriverGetVersion(&version);
@@ -55,7 +57,14 @@ Result<Gpu> Gpu::open(const cuda::Context& context) {
   gpu.context_ = context;
   GW_ASSIGN(gpu.kernels_, kernels_for(context));
   GW_ASSIGN(gpu.stream_, cuda::create_stream());
+  GW_ASSIGN(gpu.staging_, cuda::allocate_pinned(kStagingBytes));
   return gpu;
+}
+
+Result<cuda::DeviceMemory> Gpu::allocate_zeroed(std::size_t bytes) const {
+  GW_ASSIGN(auto memory, cuda::allocate_device(bytes));
+  GW_TRY(cuda::zero(memory.get(), bytes, stream()));
+  return memory;
 }
 
 Status Gpu::launch_erased(Kernel kernel, std::uint32_t blocks, std::uint32_t threads,

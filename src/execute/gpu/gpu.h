@@ -2,22 +2,28 @@
 
 #include <memory>
 
+#include "base/bytes.h"
 #include "cuda/context.h"
 #include "cuda/handles.h"
 
 namespace gangway {
 
-enum class Kernel : std::uint8_t { kFusedBulk, kFusedPackets, kStreamPhase, kCopy };
+enum class Kernel : std::uint8_t { kFusedBulk, kFusedPackets, kStreamPhase, kCopy, kHold };
 
-// A communicator's hold on its GPU: the kernels, and a stream for its own housekeeping. Both exist
-// from init on, since loading or creating either can block behind a kernel that waits for us.
+// A communicator's hold on its GPU: the kernels, and a stream and some pinned memory for its own
+// housekeeping. All last from init on, since making or freeing any can block behind a kernel.
 // Opened, used and dropped with the context current.
 class Gpu {
  public:
+  static constexpr std::size_t kStagingBytes = 8 * kKiB;
+
   static Result<Gpu> open(const cuda::Context& context);
 
   const cuda::Context& context() const { return context_; }
   cuda::StreamHandle stream() const { return stream_.get(); }
+  std::byte* staging() const { return staging_.get(); }
+
+  Result<cuda::DeviceMemory> allocate_zeroed(std::size_t bytes) const;
 
   template <class Argument>
   Status launch(Kernel kernel, std::uint32_t blocks, std::uint32_t threads, Argument& argument,
@@ -35,6 +41,7 @@ class Gpu {
   cuda::Context context_;
   std::shared_ptr<const Kernels> kernels_;  // Shared by the communicators of one context.
   cuda::Stream stream_;
+  cuda::PinnedMemory staging_;
 };
 
 }  // namespace gangway

@@ -12,6 +12,7 @@ inline constexpr std::uint32_t kStreamBlockThreads = 512;
 struct Handover {
   std::uint32_t* lower;  // The flag that the stream waited on.
   std::uint32_t* raise;  // The one that the peer waits on.
+  std::uint32_t value;   // 1, or for the broker what there is to copy.
 };
 
 struct StreamState {

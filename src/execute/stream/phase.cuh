@@ -25,7 +25,7 @@ __device__ __forceinline__ void run_stream_phase(const StreamLaunch& launch) {
     const Handover& handover = launch.handovers[threadIdx.x];
     store_relaxed(handover.lower, 0);
     fence_system();
-    store_relaxed(handover.raise, 1);
+    store_relaxed(handover.raise, handover.value);
   }
 }
 

@@ -1,25 +1,21 @@
 #include "route/direct/direct.h"
 
-#include "base/settings.h"
 #include "cause/catalogue.h"
 
 namespace gangway {
 
 Result<std::vector<std::unique_ptr<Method>>> direct_methods(const Pair& pair) {
-  if (pair.gpu == nullptr) {
-    if (lowercase(setting::kDevice.value()) == "cpu") {
-      return fail(cause::kNoGpu, "the CPU was asked for");
-    }
-    GW_TRY(cuda::load_driver());
-    return fail(cause::kNoGpu, "the job runs on the CPU");
-  }
-  GW_TRY(require_one_machine(pair));
+  GW_TRY(require_gpus_that_can_share(pair));
   std::vector<std::unique_ptr<Method>> methods;
   if (pair.self.process == pair.other.process) {
     methods.push_back(make_same_process_method());
   } else {
     methods.push_back(make_descriptor_method());
     methods.push_back(make_legacy_ipc_method());
+    // With a channel on one side only, somebody meant this to work, and is told why it does not.
+    if (pair.self.gpu->holds_imex_channel || pair.other.gpu->holds_imex_channel) {
+      methods.push_back(make_fabric_method());
+    }
   }
   return methods;
 }

@@ -11,6 +11,7 @@ Result<std::vector<std::unique_ptr<Method>>> direct_methods(const Pair& pair);
 std::unique_ptr<Method> make_same_process_method();
 std::unique_ptr<Method> make_descriptor_method();
 std::unique_ptr<Method> make_legacy_ipc_method();
+std::unique_ptr<Method> make_fabric_method();
 
 // Names the cause of the driver's refusal to map the peer's memory.
 Error mapping_refusal(const Identity& self, const Identity& other, Error error);

@@ -32,8 +32,7 @@ class LegacyIpcMethod final : public Method {
  private:
   // A handle opens whole 2 MiB blocks. An inbox fills its blocks, so no other data is exposed.
   Result<Offer> share(const Pair& pair, std::size_t bytes) {
-    GW_ASSIGN(inbox_, cuda::allocate_device(bytes));
-    GW_TRY(cuda::zero(inbox(), bytes, pair.gpu->stream()));
+    GW_ASSIGN(inbox_, pair.gpu->allocate_zeroed(bytes));
     cuda::IpcHandle handle{};
     GW_TRY(GW_CUDA(cuIpcGetMemHandle, &handle, inbox()));
     return Offer{wire::encode(handle), {}};

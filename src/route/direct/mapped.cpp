@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "base/random.h"
+#include "base/wire.h"
 #include "cause/catalogue.h"
 #include "cuda/virtual_memory.h"
 #include "route/direct/direct.h"
@@ -20,7 +21,7 @@ class MappedMethod : public Method {
 
  protected:
   Result<cuda::Allocation> create_inbox(const Pair& pair, std::size_t bytes, int handle_types) {
-    const int device = pair.gpu->context().device;
+    const cuda::Device device = pair.gpu->context().device;
     GW_ASSIGN(auto allocation, cuda::create_allocation(device, bytes, handle_types));
     GW_ASSIGN(inbox_, cuda::map_allocation(allocation, bytes, device));
     GW_TRY(cuda::zero(inbox(), bytes, pair.gpu->stream()));
@@ -28,14 +29,8 @@ class MappedMethod : public Method {
   }
 
   Status map_outbox(const Pair& pair, const cuda::Allocation& allocation, std::size_t bytes) {
-    auto mapping = cuda::map_allocation(allocation, bytes, pair.gpu->context().device);
-    if (!mapping) {
-      // The allocation was within reach, so an "invalid device" here is about peer access.
-      const bool no_access = mapping.error().native == cuda::kErrorInvalidDevice;
-      return fail(no_access ? refusal(cause::kPeerAccessRefused, mapping.error())
-                            : mapping_refusal(pair.self, pair.other, mapping.error()));
-    }
-    outbox_ = std::move(*mapping);
+    GW_ASSIGN(outbox_, cuda::map_allocation(allocation, bytes, pair.gpu->context().device)
+                           .map_error(access_refusal));
     return {};
   }
 
@@ -61,6 +56,33 @@ class DescriptorMethod final : public MappedMethod {
     if (!allocation) return fail(mapping_refusal(pair.self, pair.other, allocation.error()));
     return map_outbox(pair, *allocation, bytes);
   }
+};
+
+// The one method that the driver allows for a GPU that is withheld.
+class FabricMethod final : public MappedMethod {
+ public:
+  const char* name() const override { return "fabric handle"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    if (!pair.self.gpu->holds_imex_channel) return fail(cause::kImexChannelMissing, "it has none");
+    // A fabric handle can be imported only while its allocation's own handle is held.
+    GW_ASSIGN(allocation_, create_inbox(pair, bytes, cuda::kHandleFabric).map_error(gpu_refusal));
+    GW_ASSIGN(const auto handle, cuda::export_to_fabric(allocation_).map_error(gpu_refusal));
+    return Offer{wire::encode(handle), {}};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
+    GW_ASSIGN(const auto handle, wire::decode<cuda::FabricHandle>(offer.handle));
+    const auto allocation = cuda::import_from_fabric(handle);
+    if (allocation) return map_outbox(pair, *allocation, bytes);
+    const Error& error = allocation.error();
+    return fail(error.native == cuda::kErrorNotPermitted
+                    ? refusal(cause::kImexChannelMissing, error)
+                    : mapping_refusal(pair.self, pair.other, error));
+  }
+
+ private:
+  cuda::Allocation allocation_;
 };
 
 // Allocations on offer within this process. Peers name them by ticket, never by address.
@@ -111,6 +133,7 @@ class SameProcessMethod final : public MappedMethod {
 }  // namespace
 
 std::unique_ptr<Method> make_descriptor_method() { return std::make_unique<DescriptorMethod>(); }
+std::unique_ptr<Method> make_fabric_method() { return std::make_unique<FabricMethod>(); }
 std::unique_ptr<Method> make_same_process_method() { return std::make_unique<SameProcessMethod>(); }
 
 }  // namespace gangway

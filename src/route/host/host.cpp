@@ -1,31 +1,12 @@
 #include "route/host/host.h"
 
 #include "cause/catalogue.h"
-#include "route/host/shared_memory.h"
+#include "route/host/host_box.h"
 
 namespace gangway {
 namespace {
 
 Error host_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
-
-class HostBox {
- public:
-  Status open(const Descriptor& memory, std::size_t bytes, bool for_gpu) {
-    GW_ASSIGN(mapping_, map_sealed_memory(memory, bytes));
-    address_ = mapping_.get();
-    if (!for_gpu) return {};
-    GW_TRY(GW_CUDA(cuMemHostRegister, mapping_.get(), bytes, cuda::kHostPortableAndMapped));
-    registration_.reset(mapping_.get());
-    return GW_CUDA(cuMemHostGetDevicePointer, &address_, mapping_.get(), 0);
-  }
-
-  std::byte* address() const { return address_; }
-
- private:
-  HostMapping mapping_;
-  cuda::HostRegistration registration_;
-  std::byte* address_ = nullptr;
-};
 
 class MemfdMethod final : public Method {
  public:

@@ -1,0 +1,87 @@
+#include "broker/http.h"
+
+#include "base/bytes.h"
+#include "broker/metrics.h"
+#include "rendezvous/endpoint.h"
+
+namespace gangway::broker {
+namespace {
+
+constexpr std::size_t kMostVisitors = 32;
+constexpr std::size_t kLongestHttpRequest = 8 * kKiB;
+
+std::string response_to(const std::string& request, const std::function<Report()>& report) {
+  std::vector<std::string> words = split(request.substr(0, request.find('\n')), ' ');
+  words.resize(2);
+  const std::string path = words[1].substr(0, words[1].find('?'));
+  std::string status = "200 OK";
+  std::string body = "ready\n";
+  if (words[0] != "GET" && words[0] != "HEAD") {
+    status = "405 Method Not Allowed\r\nAllow: GET, HEAD";
+    body = "only GET and HEAD\n";
+  } else if (path == "/metrics") {
+    body = metrics_text(report());
+  } else if (path != "/ready") {
+    status = "404 Not Found";
+    body = "there are /metrics and /ready\n";
+  } else if (report().draining) {
+    status = "503 Service Unavailable";
+    body = "draining\n";
+  }
+  return text(
+      "HTTP/1.1 {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+      "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
+      status, body.size(), words[0] == "HEAD" ? "" : body);
+}
+
+}  // namespace
+
+Result<HttpServer> HttpServer::listen(const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  const auto port = parse_unsigned(colon == address.npos ? "" : address.substr(colon + 1));
+  if (!port || *port == 0 || *port > UINT16_MAX) {
+    return fail(Code::kInvalidArgument, "--listen {} is not HOST:PORT or :PORT", address);
+  }
+  std::string host = address.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  GW_ASSIGN(const auto found,
+            tcp_addresses(host.empty() ? "0.0.0.0" : host, static_cast<std::uint16_t>(*port)));
+  const SocketAddress& first = found.front();
+  HttpServer server;
+  GW_ASSIGN(server.listener_, open_socket(first.family()));
+  GW_TRY(check_errno(::bind(server.listener_.get(), first.get(), first.size), first.label));
+  GW_TRY(check_errno(::listen(server.listener_.get(), SOMAXCONN), first.label));
+  return server;
+}
+
+void HttpServer::watch(std::vector<pollfd>& watched) const {
+  watched.push_back({listener_.get(), POLLIN, 0});
+  for (const Visitor& visitor : visitors_) watched.push_back({visitor.socket.get(), POLLIN, 0});
+}
+
+void HttpServer::attend(std::span<const pollfd> polled, const std::function<Report()>& report) {
+  const auto is_done_with = [&](Visitor& visitor) {
+    std::array<char, kKiB> block{};
+    const ssize_t count = ::recv(visitor.socket.get(), block.data(), block.size(), 0);
+    if (count <= 0) return true;
+    std::string& request = visitor.request;
+    request.append(block.data(), static_cast<std::size_t>(count));
+    if (request.find("\n\r\n") == request.npos && request.find("\n\n") == request.npos) {
+      return request.size() > kLongestHttpRequest;
+    }
+    // It fits a fresh socket's buffer.
+    const std::string response = response_to(request, report);
+    ::send(visitor.socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
+    return true;
+  };
+  for (std::size_t index = visitors_.size(); index > 0; --index) {
+    const auto visitor = visitors_.begin() + index - 1;
+    if (polled[index].revents != 0 && is_done_with(*visitor)) visitors_.erase(visitor);
+  }
+  if (polled.front().revents == 0) return;
+  Descriptor socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket) visitors_.push_back({std::move(socket)});
+  if (visitors_.size() > kMostVisitors) visitors_.erase(visitors_.begin());
+}
+
+}  // namespace gangway::broker

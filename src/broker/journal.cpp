@@ -1,0 +1,32 @@
+#include "broker/journal.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "base/text.h"
+
+namespace gangway::broker {
+
+void Journal::note(std::string_view entry) const {
+  if (quiet_) return;
+  std::string line = printable(entry);
+  std::ranges::replace(line, '\n', ' ');
+  std::fputs(text("gangway broker: {}\n", line).c_str(), stderr);
+}
+
+void Journal::note_sparingly(std::string_view entry) {
+  constexpr int kMostPerSecond = 10;
+  if (passed(second_ends_)) {
+    second_ends_ = after(std::chrono::seconds(1));
+    in_this_second_ = 0;
+    if (left_out_ > 0) note(text("{} refusals were not logged", std::exchange(left_out_, 0)));
+  }
+  if (++in_this_second_ <= kMostPerSecond) {
+    note(entry);
+  } else {
+    ++left_out_;
+  }
+}
+
+}  // namespace gangway::broker

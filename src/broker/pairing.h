@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "broker/quotas.h"
+#include "broker/slots.h"
+
+namespace gangway::broker {
+
+struct Enrolment {
+  uid_t uid = 0;
+  std::string label;
+  Quotas::Claim claim;
+  std::unique_ptr<Slots> slots{};  // Null if it only wants a socket.
+
+  std::string describe() const;
+};
+
+// Two clients' slots and the copies between them. It outlasts the first client to leave, whose last
+// message may still be in its outbox.
+class Pairing {
+ public:
+  static Result<std::unique_ptr<Pairing>> start(std::uint64_t id, const Fleet& fleet,
+                                                std::array<Enrolment, 2> ends);
+
+  Pairing(std::uint64_t id, std::array<Enrolment, 2> ends) : id_(id), ends_(std::move(ends)) {}
+  Pairing(const Pairing&) = delete;
+  Pairing& operator=(const Pairing&) = delete;
+  // Only once it is over.
+  ~Pairing();
+
+  std::uint64_t id() const { return id_; }
+  // An error once a direction has given up.
+  Status status() const;
+  void close();
+  // Whether it is closed and the last copy has ended, which one that hangs never does.
+  bool is_over() const;
+
+  // Adds its copies so far to its GPUs' entries, which are in the fleet's order.
+  void count_into(std::vector<GpuReport>& gpus) const;
+  PairingReport report() const;
+  std::string describe() const;
+
+ private:
+  std::uint64_t id_;
+  std::array<Enrolment, 2> ends_;
+  std::array<std::unique_ptr<Direction>, 2> directions_;  // By sender.
+};
+
+}  // namespace gangway::broker

@@ -1,0 +1,102 @@
+#include "broker/server.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace gangway::broker {
+namespace {
+
+constexpr int kMostAdmittedPerTurn = 64;
+constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(50);
+
+class Server {
+ public:
+  Server(const Entrances& entrances, Switchboard& switchboard, const Journal& journal)
+      : entrances_(entrances), switchboard_(switchboard), journal_(journal) {}
+
+  // False if the broker is to stop.
+  bool turn() {
+    const Deadline next_tidying = switchboard_.tidy();
+    if (switchboard_.is_draining() && switchboard_.enrolled() == 0) {
+      journal_.note("drained");
+      return false;
+    }
+    const Deadline opens = std::max(switchboard_.has_room_at(), paused_until_);
+    const bool is_open = passed(opens);
+    std::vector<pollfd> watched{{entrances_.owner.get(), POLLIN, 0},
+                                {entrances_.signals.get(), POLLIN, 0},
+                                {is_open ? entrances_.door.listener().get() : -1, POLLIN, 0}};
+    const std::size_t first_client = watched.size();
+    switchboard_.watch(watched);
+    const std::size_t first_visitor = watched.size();
+    const bool serves_http = entrances_.http && passed(paused_until_);
+    if (serves_http) entrances_.http->watch(watched);
+    poll_until(watched, is_open ? next_tidying : std::min(next_tidying, opens));
+
+    if (watched[0].revents != 0 || (watched[1].revents != 0 && !start_draining())) return false;
+    const std::span polled(watched);
+    switchboard_.attend(polled.first(first_visitor).subspan(first_client));
+    if (watched[2].revents != 0) admit_some();
+    if (serves_http) {
+      entrances_.http->attend(polled.subspan(first_visitor),
+                              [&] { return switchboard_.report(std::nullopt); });
+    }
+    return true;
+  }
+
+ private:
+  // False if it was draining already.
+  bool start_draining() {
+    signalfd_siginfo signal{};
+    if (::read(entrances_.signals.get(), &signal, sizeof signal) <= 0) return true;
+    if (switchboard_.is_draining()) {
+      journal_.note(text("stopping with {} clients", switchboard_.enrolled()));
+      return false;
+    }
+    journal_.note(text("draining: waiting for {} clients to leave, or for a second signal",
+                       switchboard_.enrolled()));
+    switchboard_.drain();
+    return true;
+  }
+
+  void admit_some() {
+    for (int admitted = 0; admitted < kMostAdmittedPerTurn && passed(switchboard_.has_room_at());
+         ++admitted) {
+      auto socket = Descriptor::adopt(::accept4(entrances_.door.listener().get(), nullptr, nullptr,
+                                                SOCK_NONBLOCK | SOCK_CLOEXEC),
+                                      "accept");
+      if (!socket) {
+        if (socket.error().code == Code::kExhausted)
+          paused_until_ = after(kPauseWithoutDescriptors);
+        return;
+      }
+      switchboard_.admit(std::move(*socket));
+    }
+  }
+
+  const Entrances& entrances_;
+  Switchboard& switchboard_;
+  const Journal& journal_;
+  Deadline paused_until_;
+};
+
+}  // namespace
+
+Result<Descriptor> take_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return Descriptor::adopt(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd");
+}
+
+void serve(const Entrances& entrances, Switchboard& switchboard, const Journal& journal) {
+  Server server(entrances, switchboard, journal);
+  while (server.turn()) {
+  }
+}
+
+}  // namespace gangway::broker

@@ -1,0 +1,64 @@
+#include "broker/slots.h"
+
+#include "route/route.h"
+
+namespace gangway::broker {
+namespace {
+
+// Only a process that can open a GPU can have memory there, so this is the client's credential.
+Result<cuda::Allocation> import_from(const Fleet::Member& gpu, const Descriptor& memory) {
+  GW_ASSIGN(auto allocation, cuda::import_allocation(memory));
+  GW_ASSIGN(const cuda::Device home, cuda::home_of(allocation));
+  if (home.ordinal == gpu.device.ordinal) return allocation;
+  return fail(cause::kBrokerRefused, "the slots are not on {}", gpu.report.uuid);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Slots>> Slots::import(Fleet& fleet, const BrokerRequest& request,
+                                             const Descriptor& memory, Descriptor& doorbells) {
+  if (!memory) return fail(cause::kBrokerRefused, "no descriptor came with the request");
+  GW_ASSIGN(Fleet::Member * gpu, fleet.find(request.gpu));
+  // Before the engine, so that nobody gets a context made on a GPU by naming it.
+  auto allocation = import_from(*gpu, memory);
+  if (!allocation && allocation.error().native == 0) {
+    return fail(allocation.error());
+  }
+  GW_ASSIGN(auto engine, fleet.engine_of(*gpu));
+  const cuda::ContextScope scope(engine->context());
+  if (!allocation) allocation = import_from(*gpu, memory);
+  GW_TRY(allocation.map([](const auto&) {}));
+
+  auto slots = std::make_unique<Slots>(*gpu, std::move(engine), request.slot_bytes);
+  // The driver refuses to map more than the allocation has.
+  GW_ASSIGN(slots->mapping_, cuda::map_allocation(*allocation, request.slot_bytes, gpu->device));
+  GW_ASSIGN(doorbells, create_sealed_memory(kDoorbellBytes));
+  GW_ASSIGN(slots->doorbells_, map_sealed_memory(doorbells, kDoorbellBytes));
+  return slots;
+}
+
+Slots::Slots(Fleet::Member& gpu, std::shared_ptr<Engine> engine, std::size_t bytes)
+    : gpu_(gpu), engine_(std::move(engine)), bytes_(bytes) {
+  ++gpu_.report.clients;
+  gpu_.report.slot_bytes += bytes_;
+}
+
+Slots::~Slots() {
+  --gpu_.report.clients;
+  gpu_.report.slot_bytes -= bytes_;
+  const cuda::ContextScope scope(engine_->context());
+  mapping_.reset();
+}
+
+Boxes Slots::boxes() const {
+  return {reinterpret_cast<Doorbells*>(doorbells_.get()), mapping_.get(),
+          mapping_.get() + bytes_ / 2, bytes_ / 2};
+}
+
+Status Slots::open_to(const Slots& other) const {
+  if (&other.gpu_ == &gpu_) return {};
+  const cuda::ContextScope scope(other.engine_->context());
+  return cuda::grant_access(mapping_, other.gpu_.device).map_error(access_refusal);
+}
+
+}  // namespace gangway::broker

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "broker/fleet.h"
+#include "cuda/virtual_memory.h"
+#include "route/host/shared_memory.h"
+#include "route/relay/protocol.h"
+
+namespace gangway::broker {
+
+// What one client has registered: all the memory that the broker will touch on its behalf.
+class Slots {
+ public:
+  // `doorbells` is for the client. The broker makes them, so that the client cannot shrink them.
+  static Result<std::unique_ptr<Slots>> import(Fleet& fleet, const BrokerRequest& request,
+                                               const Descriptor& memory, Descriptor& doorbells);
+
+  Slots(Fleet::Member& gpu, std::shared_ptr<Engine> engine, std::size_t bytes);
+  Slots(const Slots&) = delete;
+  Slots& operator=(const Slots&) = delete;
+  ~Slots();
+
+  Fleet::Member& gpu() const { return gpu_; }
+  Engine& engine() const { return *engine_; }
+  Boxes boxes() const;
+
+  // Lets the copy engines of the other's GPU write here.
+  Status open_to(const Slots& other) const;
+
+ private:
+  Fleet::Member& gpu_;
+  const std::shared_ptr<Engine> engine_;
+  const std::size_t bytes_;
+  cuda::Mapping mapping_;
+  HostMapping doorbells_;
+};
+
+}  // namespace gangway::broker

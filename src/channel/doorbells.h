@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "channel/layout.h"
+
+// On a relayed channel each rank has slots only in its own GPU: an inbox, and an outbox that the
+// broker copies to the same place in the peer's inbox. A lane has one slot in each. The signals lie
+// in host memory that a rank shares with the broker alone, and are flags that their reader lowers.
+
+namespace gangway {
+
+inline constexpr std::uint32_t kMaxRelayLanes = 6;
+
+// Shaped like the signal rows of an inbox and an outbox, with the broker as the peer.
+struct Doorbells {
+  // "filled": the inbox has data. "freed": the outbox has been copied.
+  std::array<SignalRow, kMaxRelayLanes> for_rank;
+  // "filled": a packed Extent of the outbox to copy. "freed": the inbox may be overwritten.
+  std::array<SignalRow, kMaxRelayLanes> for_broker;
+};
+
+inline constexpr std::size_t kDoorbellBytes = 64 * kKiB;  // A whole page, on any system.
+static_assert(sizeof(Doorbells) <= kDoorbellBytes);
+
+// The bytes of a box that a phase wrote. It travels as one word, so that it cannot be read half
+// rewritten, and in whole KiB.
+struct Extent {
+  static constexpr std::size_t kLargestBox = 63 * kMiB;
+
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  // Never 0.
+  std::uint32_t pack() const {
+    const std::size_t first = begin / kKiB;
+    return static_cast<std::uint32_t>(first << 16 | (divide_up(end, kKiB) - first + 1));
+  }
+
+  // Nothing unless it lies within the box.
+  static std::optional<Extent> unpack(std::uint32_t word, std::size_t box_bytes) {
+    const std::size_t begin = std::size_t{word >> 16} * kKiB;
+    const std::size_t length_code = word & 0xffffU;
+    if (length_code == 0 || begin + (length_code - 1) * kKiB > box_bytes) return std::nullopt;
+    return Extent{begin, begin + (length_code - 1) * kKiB};
+  }
+};
+
+// For the CPU's side of a doorbell.
+inline std::uint32_t read_flag(Signal& signal) {
+  return std::atomic_ref(signal.value).load(std::memory_order_acquire);
+}
+
+inline void write_flag(Signal& signal, std::uint32_t value) {
+  std::atomic_ref(signal.value).store(value, std::memory_order_release);
+}
+
+}  // namespace gangway

@@ -1,0 +1,102 @@
+#include "cli/broker/daemon.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/settings.h"
+#include "broker/server.h"
+#include "cli/broker/start_check.h"
+#include "cli/exit_status.h"
+#include "route/relay/client.h"
+
+namespace gangway::cli {
+namespace {
+
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void log_start(const broker::Journal& journal, const broker::Report& report,
+               const std::string& directory) {
+  for (const broker::GpuReport& gpu : report.gpus) {
+    if (gpu.exclusive) journal.note(text("{} is in exclusive mode, and not served", gpu.uuid));
+  }
+  int through = 0;
+  for (const broker::CopyCheck& copy : report.start_check.copies) {
+    if (copy.failure.empty()) {
+      ++through;
+    } else {
+      journal.note(text("no relay from {} to {}: {}", copy.from, copy.to, copy.failure));
+    }
+  }
+  if (!report.start_check.incomplete.empty()) {
+    journal.note(text("copies not checked: {}", report.start_check.incomplete));
+  }
+  journal.note(text("ready in {}, with {} GPUs; {} of {} test copies got through", directory,
+                    report.gpus.size(), through, report.start_check.copies.size()));
+}
+
+}  // namespace
+
+Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
+  GW_ASSIGN(const auto patience, setting::kProbeTimeout.duration());
+  const std::string directory =
+      options.directory.empty() ? broker_directories().front() : options.directory;
+  std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
+  std::signal(SIGCHLD, SIG_DFL);
+  allow_all_descriptors();
+  GW_ASSIGN(const auto signals, broker::take_stop_signals());
+  std::optional<broker::HttpServer> http;
+  if (!options.http_address.empty()) {
+    GW_ASSIGN(http, broker::HttpServer::listen(options.http_address));
+  }
+  // Open from here on, so that a rank that starts with the broker waits for it.
+  GW_ASSIGN(const auto door, broker::Door::open(directory));
+  GW_ASSIGN(auto fleet,
+            broker::Fleet::discover(options.skip_check ? broker::StartCheck{{}, "--skip-check"}
+                                                       : check_copies_beside_kernels(patience)));
+  broker::Journal journal(options.quiet);
+  broker::Switchboard switchboard(std::move(fleet), options.quota, journal);
+  log_start(journal, switchboard.report(std::nullopt), directory);
+  if (owner) GW_TRY(check_errno(::write(owner.get(), "x", 1), "write"));
+  broker::serve({door, http, signals, owner}, switchboard, journal);
+  return {};
+}
+
+Result<std::unique_ptr<PrivateBroker>> PrivateBroker::start(BrokerOptions options) {
+  auto broker = std::make_unique<PrivateBroker>();
+  std::error_code ignored;
+  if (options.directory.empty()) {
+    options.directory = std::filesystem::temp_directory_path(ignored) / "gangway-broker-XXXXXX";
+    if (::mkdtemp(options.directory.data()) == nullptr) return fail_errno(options.directory);
+    broker->owns_directory_ = true;
+  }
+  broker->directory_ = std::filesystem::absolute(options.directory, ignored);
+  GW_ASSIGN(auto ends, open_socket_pair());
+  GW_ASSIGN(broker->pid_, start_child([&] {
+              ends[0] = {};
+              return conclude(run_broker(options, ends[1]).map([] { return kFine; }));
+            }));
+  ends[1] = {};
+  broker->line_ = std::move(ends[0]);
+  char ready = 0;
+  poll_until({broker->line_.get(), POLLIN, 0}, kNever);
+  if (::read(broker->line_.get(), &ready, 1) == 1) return broker;
+  return fail(Code::kSystem, "the job's broker did not start");
+}
+
+PrivateBroker::~PrivateBroker() {
+  // Closing would not do, as other children may hold the line too.
+  if (line_) ::shutdown(line_.get(), SHUT_WR);
+  if (pid_ > 0) wait_for(pid_);
+  std::error_code ignored;
+  if (owns_directory_) std::filesystem::remove_all(directory_, ignored);
+}
+
+}  // namespace gangway::cli

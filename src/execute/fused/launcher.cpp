@@ -1,0 +1,127 @@
+#include "execute/fused/launcher.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "channel/packet.h"
+#include "execute/fused/launch.h"
+
+namespace gangway {
+namespace {
+
+struct Tuning {
+  // In bytes that a rank sends.
+  std::size_t most_in_packets;  // Packets save the fence, at twice the bytes.
+  std::size_t most_in_one_shot;
+  // In bytes of payload per lane.
+  std::uint32_t packet_slot;
+  std::uint32_t least_bulk;
+};
+
+constexpr Tuning kOverGpuMemory{512 * kKiB, 2 * kMiB, 8 * kKiB, 8 * kKiB};
+// Every poll of host memory crosses PCIe, so few threads should be at it.
+constexpr Tuning kOverHostMemory{16 * kKiB, 256 * kKiB, 4 * kKiB, 8 * kKiB};
+
+// A pack for each thread.
+constexpr std::uint32_t kLeastPacketBytesPerLane = 16 * kLaneThreads;
+
+Layout carve(const Channels& channels, std::uint32_t blocks, const Tuning& tuning) {
+  Layout layout{
+      .lanes = blocks * kLanesPerBlock,
+      .slots = 2,
+      .packet_slot_bytes = channels.only_large ? 0 : tuning.packet_slot * kPacketExpansion};
+  // A power of two divides into whole turns of the threads.
+  layout.bulk_slot_bytes = static_cast<std::uint32_t>(
+      std::bit_floor((channels.inbox_bytes - layout.bulk_offset()) / layout.lanes / layout.slots));
+  return layout;
+}
+
+class FusedLauncher final : public Launcher {
+ public:
+  FusedLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
+                cuda::DeviceMemory state, cuda::PinnedMemory abort_flag)
+      : gpu_(gpu),
+        state_(std::move(state)),
+        abort_flag_(std::move(abort_flag)),
+        channels_(channels),
+        blocks_(blocks),
+        tuning_(channels.medium == Medium::kGpuMemory ? kOverGpuMemory : kOverHostMemory),
+        layout_(carve(channels, blocks, tuning_)) {}
+
+  Status enqueue(const Call& call) override {
+    if (uses_packets(call.collective)) {
+      return launch<Protocol::kPackets>(
+          Kernel::kFusedPackets, call,
+          {tuning_.packet_slot, layout_.lanes, kLeastPacketBytesPerLane});
+    }
+    return launch<Protocol::kBulk>(Kernel::kFusedBulk, call,
+                                   {layout_.bulk_slot_bytes, layout_.lanes, tuning_.least_bulk});
+  }
+
+  void abort() override { std::atomic_ref(*abort_flag()).store(1); }
+
+ private:
+  std::uint32_t* abort_flag() const { return reinterpret_cast<std::uint32_t*>(abort_flag_.get()); }
+
+  template <Protocol kProtocol>
+  Status launch(Kernel kernel, const Call& call, CutLimits limits) const {
+    const Neighbourhood& neighbourhood = channels_.neighbourhood;
+    const Goal goal = goal_for(call.collective, neighbourhood, tuning_.most_in_one_shot);
+    PlannedLaunch<kProtocol> planned{};
+    planned.plan_count = std::clamp(neighbourhood.rings(), 1, planned.kMostPlans);
+    for (std::uint32_t ring = 0; ring < planned.plan_count; ++ring) {
+      planned.plans[ring] = for_gpu(plan_for(call.collective, neighbourhood, goal, ring));
+    }
+    // The same number for each ring.
+    if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
+    planned.common = {reinterpret_cast<FusedState*>(state_.get()), abort_flag(), layout_,
+                      work_of(call, neighbourhood, planned.plans[0], limits), channels_.ports};
+    const std::uint32_t lanes = planned.common.work.cut.lanes;
+    const std::uint32_t blocks = std::min(blocks_, lanes);
+    const auto threads = static_cast<std::uint32_t>(divide_up(lanes, blocks) * kLaneThreads);
+    return gpu_.launch(kernel, blocks, threads, planned, call.stream);
+  }
+
+  // Points the plan at the GPU's copy of the rings' orders.
+  Plan for_gpu(Plan plan) const {
+    if (plan.place_of_part == nullptr) return plan;
+    const auto* orders = reinterpret_cast<const std::uint16_t*>(state_.get() + sizeof(FusedState));
+    plan.place_of_part = orders + (plan.place_of_part - channels_.neighbourhood.orders().data());
+    return plan;
+  }
+
+  bool uses_packets(const Collective& collective) const {
+    const Neighbourhood& neighbourhood = channels_.neighbourhood;
+    const int shares =
+        collective.counts_one_share() ? neighbourhood.ranks() - 1 : neighbourhood.peers();
+    return !channels_.only_large &&
+           collective.bytes() * std::max(shares, 1) <= tuning_.most_in_packets;
+  }
+
+  const Gpu& gpu_;
+  const cuda::DeviceMemory state_;       // A FusedState, and then the rings' orders.
+  const cuda::PinnedMemory abort_flag_;  // On the host, so that raising it needs no CUDA call.
+  const Channels channels_;
+  const std::uint32_t blocks_;
+  const Tuning tuning_;
+  const Layout layout_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Channels& channels,
+                                                      std::uint32_t blocks) {
+  const auto orders = std::as_bytes(channels.neighbourhood.orders());
+  GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(FusedState) + orders.size()));
+  if (!orders.empty()) {
+    GW_TRY(GW_CUDA(cuMemcpyAsync, state.get() + sizeof(FusedState), orders.data(), orders.size(),
+                   gpu.stream()));
+    GW_TRY(GW_CUDA(cuStreamSynchronize, gpu.stream()));
+  }
+  GW_ASSIGN(auto abort_flag, cuda::allocate_pinned(sizeof(std::uint32_t)));
+  return std::make_unique<FusedLauncher>(gpu, channels, blocks, std::move(state),
+                                         std::move(abort_flag));
+}
+
+}  // namespace gangway

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "execute/gpu/executor.h"
+
+namespace gangway {
+
+// The `fused` executor: one polling kernel per call, of at most `blocks` blocks. The ranks must run
+// at the same time, and no channel may be relayed.
+Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Channels& channels,
+                                                      std::uint32_t blocks);
+
+}  // namespace gangway

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "execute/gpu/executor.h"
+
+namespace gangway {
+
+// The `stream` executor, for where a spinning kernel would be in the way: of ranks that take turns
+// on its GPU, or of the broker's copies. The stream itself waits, and each phase is a kernel of at
+// most `blocks` blocks.
+Result<std::unique_ptr<Launcher>> make_stream_launcher(const Gpu& gpu, const Channels& channels,
+                                                       std::uint32_t blocks);
+
+}  // namespace gangway

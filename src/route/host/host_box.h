@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cuda/handles.h"
+#include "route/host/shared_memory.h"
+
+namespace gangway {
+
+// Sealed memory that is mapped here, and pinned if a GPU is to use it.
+class HostBox {
+ public:
+  Status open(const Descriptor& memory, std::size_t bytes, bool for_gpu) {
+    GW_ASSIGN(mapping_, map_sealed_memory(memory, bytes));
+    address_ = mapping_.get();
+    if (!for_gpu) return {};
+    GW_TRY(GW_CUDA(cuMemHostRegister, mapping_.get(), bytes, cuda::kHostPortableAndMapped));
+    registration_.reset(mapping_.get());
+    return GW_CUDA(cuMemHostGetDevicePointer, &address_, mapping_.get(), 0);
+  }
+
+  // As the executor sees it.
+  std::byte* address() const { return address_; }
+  std::byte* on_cpu() const { return mapping_.get(); }
+
+ private:
+  HostMapping mapping_;
+  cuda::HostRegistration registration_;
+  std::byte* address_ = nullptr;
+};
+
+}  // namespace gangway

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/wire.h"
+#include "cause/sent_error.h"
+#include "cuda/api.h"
+#include "rendezvous/protocol.h"
+
+// What clients and the broker say to each other. A connection serves one end of one pair:
+//
+//   enrol, with the slots' descriptor   ->  a ticket, with the doorbells' descriptor
+//   join, with the peer's ticket        ->  once the peer has named ours, success
+//
+// The pairing then lasts until both have closed their connections, and a further reply is the
+// reason why the broker ended it. Two clients that enrol without slots get the ends of a socket.
+
+namespace gangway {
+
+// Raise it with any change to these messages, to the report or to the doorbells.
+inline constexpr std::uint32_t kBrokerVersion = 1;
+inline constexpr std::string_view kBrokerSocketFile = "broker.sock";
+inline constexpr std::size_t kLargestBrokerRequest = 512;
+inline constexpr std::size_t kLongestLabel = 128;
+
+// Random, made by the broker, and good for one pairing.
+using Ticket = std::array<std::uint8_t, 16>;
+
+struct BrokerRequest {
+  enum Kind : std::uint8_t { kEnrol = 1, kEnrolWithoutSlots, kJoin, kReport };
+
+  std::uint8_t kind = 0;
+  cuda::Uuid gpu{};
+  std::uint64_t slot_bytes = 0;  // The inbox is the first half, and the outbox the second.
+  Ticket ticket{};
+  std::string label{};  // Who the client says it is, for the log.
+
+  static auto fields(auto& self) {
+    return std::tie(self.kind, self.gpu, self.slot_bytes, self.ticket, self.label);
+  }
+};
+
+struct BrokerReply {
+  std::optional<SentError> failure;
+  std::string body;
+
+  static auto fields(auto& self) { return std::tie(self.failure, self.body); }
+};
+
+// Every message travels in this, which has the same form in every version of gangway.
+struct BrokerFrame {
+  Magic magic = kMagic;
+  std::uint32_t version = kBrokerVersion;
+  std::string message;
+
+  static auto fields(auto& self) { return std::tie(self.magic, self.version, self.message); }
+
+  template <class T>
+  static BrokerFrame of(const T& content) {
+    return {.message = wire::encode(content)};
+  }
+
+  template <class T>
+  Result<T> open() const {
+    if (magic != kMagic) return fail(cause::kBrokerRefused, "the other end is not gangway");
+    if (version != kBrokerVersion) {
+      return fail(cause::kBrokerVersionMismatch, "version {} there and {} here", version,
+                  kBrokerVersion);
+    }
+    return wire::decode<T>(message);
+  }
+};
+
+}  // namespace gangway

@@ -1,0 +1,99 @@
+#include "route/relay/relay.h"
+
+#include <thread>
+
+#include "cuda/virtual_memory.h"
+#include "route/host/host_box.h"
+#include "route/relay/client.h"
+
+namespace gangway {
+namespace {
+
+class BrokerMethod final : public Method {
+ public:
+  const char* name() const override { return "broker"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    GW_ASSIGN(const auto slots, create_slots(pair, bytes).map_error([](Error error) {
+      return refusal(cause::kGpuSharingFailed, std::move(error));
+    }));
+    const BrokerRequest enrol{.kind = BrokerRequest::kEnrol,
+                              .gpu = pair.self.gpu->uuid,
+                              .slot_bytes = bytes,
+                              .label = client_label(pair.rank)};
+    // Only now, since a busy broker has little patience with a silent connection.
+    GW_ASSIGN(broker_, BrokerClient::connect(broker_deadline(pair.probe_time)));
+    Descriptor doorbells;
+    GW_ASSIGN(auto ticket,
+              broker_->ask(enrol, broker_deadline(pair.probe_time), &slots, &doorbells));
+    GW_TRY(doorbells_.open(doorbells, kDoorbellBytes, true).map_error([](Error error) {
+      return refusal(cause::kHostSharingFailed, std::move(error));
+    }));
+    for (SignalRow& row : rung_on_cpu().for_broker) write_flag(row.freed, 1);
+    return Offer{std::move(ticket), {}};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
+    GW_ASSIGN(const auto ticket, wire::decode<Ticket>(offer.handle));
+    GW_TRY(broker_->ask({.kind = BrokerRequest::kJoin, .ticket = ticket},
+                        broker_deadline(pair.probe_time)));
+    return {};
+  }
+
+  std::byte* inbox() const override { return slots_.get(); }
+  std::byte* outbox() const override { return slots_.get() + slots_.get_deleter().bytes / 2; }
+  Doorbells* doorbells() const override {
+    return reinterpret_cast<Doorbells*>(doorbells_.address());
+  }
+
+  Status exchange(Extent extent, Deadline deadline) override {
+    SignalRow& ours = rung_on_cpu().for_rank.front();
+    SignalRow& brokers = rung_on_cpu().for_broker.front();
+    write_flag(ours.freed, 0);
+    write_flag(brokers.filled, extent.pack());
+    for (Deadline next_look = after(kTimeBetweenLooks);
+         read_flag(ours.freed) == 0 || read_flag(ours.filled) == 0; std::this_thread::yield()) {
+      if (!passed(next_look)) continue;
+      if (const Status alive = health(); !alive) {
+        return fail(cause::kBrokerRefused, "{}", alive.error().detail);
+      }
+      if (passed(deadline)) return fail(cause::kProbeTimedOut, "the broker's copy did not finish");
+      next_look = after(kTimeBetweenLooks);
+    }
+    write_flag(ours.filled, 0);
+    write_flag(brokers.freed, 1);
+    return {};
+  }
+
+  Status health() const override { return broker_->health(); }
+
+ private:
+  static constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(10);
+
+  Result<Descriptor> create_slots(const Pair& pair, std::size_t bytes) {
+    const cuda::Device device = pair.gpu->context().device;
+    GW_ASSIGN(const auto allocation,
+              cuda::create_allocation(device, bytes, cuda::kHandleDescriptor));
+    GW_ASSIGN(slots_, cuda::map_allocation(allocation, bytes, device));
+    GW_TRY(cuda::zero(slots_.get(), bytes, pair.gpu->stream()));
+    return cuda::export_allocation(allocation);
+  }
+
+  Doorbells& rung_on_cpu() const { return *reinterpret_cast<Doorbells*>(doorbells_.on_cpu()); }
+
+  std::optional<BrokerClient> broker_;
+  cuda::Mapping slots_;
+  HostBox doorbells_;
+};
+
+}  // namespace
+
+Result<std::vector<std::unique_ptr<Method>>> relay_methods(const Pair& pair) {
+  GW_TRY(require_gpus_that_can_share(pair));
+  GW_TRY(BrokerClient::connect(broker_deadline(pair.probe_time)));
+  std::vector<std::unique_ptr<Method>> methods;
+  methods.push_back(std::make_unique<BrokerMethod>());
+  return methods;
+}
+
+}  // namespace gangway

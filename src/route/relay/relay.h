@@ -1,0 +1,16 @@
+#pragma once
+
+#include "route/route.h"
+
+// `relay`: each rank has an inbox and an outbox in its own GPU, and shows them to the broker alone.
+
+namespace gangway {
+
+Result<std::vector<std::unique_ptr<Method>>> relay_methods(const Pair& pair);
+
+// How long a rank waits for the broker, which may first have to make a context.
+inline Deadline broker_deadline(std::chrono::milliseconds probe_time) {
+  return after(3 * probe_time);
+}
+
+}  // namespace gangway

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "topology/machine.h"
+#include "topology/sysfs.h"
+
+namespace gangway {
+
+// All that this process can see, through NVML and /sys. It cannot fail: the GPU at `own_bus_id` is
+// there even if neither answers.
+Machine survey(const std::string& own_bus_id, const Sysfs& sysfs = Sysfs());
+
+}  // namespace gangway

@@ -1,0 +1,86 @@
+#include "topology/sysfs.h"
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "base/descriptor.h"
+
+namespace gangway {
+namespace {
+
+constexpr std::uint64_t kMostNumaNodes = 4096;
+
+std::vector<std::string> entries_of(const std::string& directory) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// The root complex and each PCI function on the way to the device that `link` points to.
+std::vector<std::string> pci_chain(const std::string& link) {
+  std::array<char, PATH_MAX> path{};
+  if (::realpath(link.c_str(), path.data()) == nullptr) return {};
+  std::vector<std::string> chain;
+  for (std::string& name : split(path.data(), '/')) {
+    const bool root_complex = name.starts_with("pci") && name.find(':') != std::string::npos;
+    if (root_complex) chain.clear();
+    if (root_complex || name == normal_bus_id(name)) chain.push_back(std::move(name));
+  }
+  return chain;
+}
+
+}  // namespace
+
+std::string normal_bus_id(std::string_view spelled) {
+  std::array<unsigned, 4> parts{};
+  auto& [domain, bus, device, function] = parts;
+  char more = 0;
+  const int read = std::sscanf(std::string(trim(spelled)).c_str(), "%8x:%2x:%2x.%1x%c", &domain,
+                               &bus, &device, &function, &more);
+  // NVML fills the address with ones where a hypervisor hides it.
+  if (read != 4 || device > 0x1f || function > 7) return "";
+  return text("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);
+}
+
+PciPlace Sysfs::place_of(const std::string& bus_id) const {
+  if (bus_id.empty()) return {};
+  const std::string device = text("{}/bus/pci/devices/{}", root_, bus_id);
+  PciPlace place{bus_id, pci_chain(device)};
+  if (!place.bridges.empty()) place.bridges.pop_back();
+  const auto node = parse_unsigned(read_small_file(device + "/numa_node").value_or(""));
+  if (node && *node < kMostNumaNodes) place.numa_node = static_cast<int>(*node);
+  return place;
+}
+
+std::vector<Nic> Sysfs::nics() const {
+  std::vector<Nic> found;
+  for (const char* kind : {"infiniband", "net"}) {
+    const std::string directory = text("{}/class/{}", root_, kind);
+    for (std::string& name : entries_of(directory)) {
+      const std::vector<std::string> chain = pci_chain(text("{}/{}/device", directory, name));
+      if (chain.size() > 1) found.push_back({place_of(chain.back()), std::move(name)});
+    }
+  }
+  return found;
+}
+
+std::vector<int> Sysfs::numa_nodes() const {
+  std::vector<int> nodes;
+  for (const std::string& name : entries_of(root_ + "/devices/system/node")) {
+    const auto node = name.starts_with("node") ? parse_unsigned(name.substr(4)) : std::nullopt;
+    if (node && *node < kMostNumaNodes) nodes.push_back(static_cast<int>(*node));
+  }
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+}  // namespace gangway

@@ -1,0 +1,172 @@
+#include <sys/mman.h>
+
+#include <atomic>
+
+#include "base/random.h"
+#include "cli/process/child.h"
+#include "cuda/nvml.h"
+#include "rendezvous/connection.h"
+#include "rendezvous/endpoint.h"
+#include "support/expect.h"
+#include "support/machine.h"
+#include "support/ranks.h"
+#include "support/tenant.h"
+#include "topology/identity.h"
+#include "topology/survey.h"
+
+// What gangway expects of the driver, as far as one GPU can show it. The same tests run on the
+// simulator and on real hardware, and so hold the one to the other.
+
+namespace gangway::test {
+namespace {
+
+using cuda::driver;
+
+constexpr std::size_t kGranule = cuda::kAllocationGranule;
+using Sample = std::array<std::uint8_t, 256>;
+
+Sample read_sample(const cli::Device& device, const std::byte* address) {
+  Sample sample{};
+  must(device.copy(reinterpret_cast<std::byte*>(sample.data()), address, sample.size()));
+  return sample;
+}
+
+void write_sample(const cli::Device& device, std::byte* address, const Sample& sample) {
+  must(device.copy(address, reinterpret_cast<const std::byte*>(sample.data()), sample.size()));
+}
+
+// For what must happen before a process has a context.
+void in_fresh_process(const std::function<void()>& body) {
+  EXPECT_EQ(0, cli::wait_for(must(cli::start_child([&] {
+              ::alarm(60);
+              body();
+              return ::testing::Test::HasFailure() ? 1 : 0;
+            }))));
+}
+
+class DriverContract : public ::testing::Test {
+ protected:
+  void SetUp() override { SKIP_WITHOUT_GPU(); }
+
+  Connection line(int end) { return {std::move(ends_.at(end)), "the other process"}; }
+
+  const Sample sample_ = random_bytes<sizeof(Sample)>();
+
+ private:
+  std::array<Descriptor, 2> ends_ = must(open_socket_pair());
+};
+
+TEST_F(DriverContract, AProcessWithEveryGpuMaskedHasNone) {
+  const ScopedVariable none("CUDA_VISIBLE_DEVICES", "");
+  in_fresh_process([] { EXPECT_EQ(cause_of(cuda::load_driver()), "no-gpu"); });
+}
+
+TEST_F(DriverContract, ADescriptorOutlivesItsExporterAndIsImportedWithoutAContext) {
+  in_processes({}, [&](const Process& process) {
+    const auto allocation = must(cuda::create_allocation({0}, kGranule, cuda::kHandleDescriptor));
+    const cuda::Mapping mapping = must(cuda::map_allocation(allocation, kGranule, {0}));
+    write_sample(process.device, mapping.get(), sample_);
+    const Descriptor exported = must(cuda::export_allocation(allocation));
+    must(line(0).send(true, soon(), &exported));
+  });
+  in_fresh_process([&] {
+    Descriptor received;
+    must(line(1).receive<bool>(soon(), &received));
+    must(cuda::load_driver());
+    const cuda::Allocation allocation = must(cuda::import_allocation(received));
+    EXPECT_EQ(must(cuda::home_of(allocation)).ordinal, 0);
+    cuda::Address address = nullptr;
+    EXPECT_EQ(driver().cuMemAlloc(&address, kKiB), cuda::kErrorInvalidContext);
+
+    const cli::Device device = must(cli::Device::open(0));
+    EXPECT_FALSE(cuda::map_allocation(allocation, 2 * kGranule, {0}));
+    const cuda::Mapping mapping = must(cuda::map_allocation(allocation, kGranule, {0}));
+    EXPECT_EQ(read_sample(device, mapping.get()), sample_);
+  });
+}
+
+TEST_F(DriverContract, ALegacyHandleNeedsPidNumbersThatDiffer) {
+  SKIP_WITHOUT_ISOLATION();
+  for (const bool distinct_pids : {true, false}) {
+    auto ends = must(open_socket_pair());
+    in_processes({2, cli::Isolation::kSealed, distinct_pids}, [&](const Process& process) {
+      const Connection other(std::move(ends.at(process.rank)), "the other process");
+      const cuda::ContextScope scope(must(cuda::Context::primary({0})).handle);
+      if (process.rank == 0) {
+        const cuda::DeviceMemory memory = must(cuda::allocate_device(kGranule));
+        write_sample(process.device, memory.get(), sample_);
+        cuda::IpcHandle handle{};
+        must(GW_CUDA(cuIpcGetMemHandle, &handle, memory.get()));
+        must(other.send(handle, soon()));
+        must(other.receive<bool>(soon()));
+        return;
+      }
+      cuda::Address address = nullptr;
+      const auto handle = must(other.receive<cuda::IpcHandle>(soon()));
+      EXPECT_EQ(driver().cuIpcOpenMemHandle(&address, handle, cuda::kIpcLazyPeerAccess),
+                distinct_pids ? cuda::kSuccess : cuda::kErrorInvalidContext);
+      if (distinct_pids) {
+        const cuda::IpcMapping mapping(address);
+        EXPECT_EQ(read_sample(must(cli::Device::open(0)), address), sample_);
+      }
+      must(other.send(true, soon()));
+    });
+  }
+}
+
+TEST_F(DriverContract, WhatCannotBeHadIsRefusedWithoutHarm) {
+  in_processes({}, [&](const Process& process) {
+    if (::access("/dev/nvidia-caps-imex-channels", F_OK) != 0 || is_simulated()) {
+      const auto fabric = cuda::create_allocation({0}, kGranule, cuda::kHandleFabric);
+      ASSERT_FALSE(fabric);
+      EXPECT_EQ(fabric.error().native, cuda::kErrorNotPermitted);
+      EXPECT_FALSE(cuda::holds_imex_channel({0}));
+    }
+    EXPECT_FALSE(cuda::import_allocation(must(create_sealed_memory(kGranule))));
+    EXPECT_FALSE(cuda::create_allocation({0}, kGranule + kKiB, cuda::kHandleDescriptor));
+    EXPECT_EQ(cuda::allocate_device(kMiB * kMiB).error().native, cuda::kErrorOutOfMemory);
+    EXPECT_EQ(cuda::Device{must(cuda::device_count())}.name().error().native,
+              cuda::kErrorInvalidDevice);
+
+    const cuda::DeviceMemory memory = must(cuda::allocate_device(kGranule));
+    write_sample(process.device, memory.get(), sample_);
+    EXPECT_EQ(read_sample(process.device, memory.get()), sample_);
+  });
+}
+
+TEST_F(DriverContract, AStreamWaitsUntilTheCpuRaisesEitherHalfOfAWord) {
+  in_processes({}, [](const Process& process) {
+    const cuda::PinnedMemory word = must(cuda::allocate_pinned(sizeof(Signal)));
+    auto& signal = *reinterpret_cast<Signal*>(word.get());
+    const cuda::Event reached = must(cuda::create_event());
+    for (std::uint32_t* half : {&signal.value, &signal.reader_note}) {
+      signal = {};
+      cuda::MemoryOperation wait{cuda::kOperationWait64, word.get(), 1, cuda::kWaitAtLeast};
+      must(GW_CUDA(cuStreamBatchMemOp, process.device.stream(), 1, &wait, 0));
+      must(GW_CUDA(cuEventRecordWithFlags, reached.get(), process.device.stream(), 0));
+      EXPECT_FALSE(must(cuda::finishes_by(reached.get(), after(std::chrono::milliseconds(50)))));
+      std::atomic_ref(*half).store(1);
+      EXPECT_TRUE(must(cuda::finishes_by(reached.get(), soon())));
+    }
+  });
+}
+
+TEST_F(DriverContract, NvmlAndTheDriverNameAGpuAlike) {
+  in_processes({}, [](const Process& /*process*/) {
+    const GpuIdentity own = *must(identify(must(cuda::Context::current()))).gpu;
+    ASSERT_NE(nvml::library(), nullptr);
+    const Machine view = survey(own.bus_id);
+    const GpuNode* listed = view.gpu_at(own.bus_id);
+    ASSERT_NE(listed, nullptr);
+    if (!own.is_mig) {
+      EXPECT_EQ(listed->uuid, cuda::uuid_text(own.uuid));
+    }
+    for (const LinkEnd& end : listed->nvlinks) {
+      std::printf("%s has %d links of kind %d to '%s'\n", own.bus_id.c_str(), end.links, end.remote,
+                  end.bus_id.c_str());
+    }
+  });
+}
+
+}  // namespace
+}  // namespace gangway::test

@@ -1,0 +1,77 @@
+#include "execute/fused/launcher.h"
+#include "support/batch.h"
+#include "support/expect.h"
+#include "support/machine.h"
+#include "support/ranks.h"
+
+namespace gangway::test {
+namespace {
+
+// One GPU has no links that would make init choose several rings, so they are laid out by hand.
+TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
+  SKIP_WITHOUT_GPU();
+  in_processes({}, [](const Process& /*process*/) {
+    constexpr int kRanks = 4;
+    constexpr std::size_t kInbox = 2 * kMiB;
+    const std::vector<Ring> rings{{0, 2, 1, 3}, {0, 3, 1, 2}, {0, 1, 3, 2},
+                                  {0, 2, 3, 1}, {0, 1, 2, 3}, {0, 3, 2, 1}};
+    const Gpu gpu = must(Gpu::open(must(cuda::Context::current())));
+    const auto memory = must(gpu.allocate_zeroed(kInbox * kRanks * kRanks));
+    const auto inbox = [&](int of, int from) {
+      return memory.get() + (of * kRanks + from) * kInbox;
+    };
+
+    std::vector<cli::Device> devices(kRanks);
+    std::vector<std::unique_ptr<Launcher>> launchers;
+    std::vector<Batch> batches;
+    for (int rank = 0; rank < kRanks; ++rank) {
+      Channels channels{.neighbourhood = Neighbourhood::of_rings(rank, rings),
+                        .inbox_bytes = kInbox};
+      for (int peer = 0; peer < kRanks; ++peer) {
+        channels.ports.inbox[peer] = inbox(rank, peer);
+        channels.ports.outbox[peer] = inbox(peer, rank);
+      }
+      launchers.push_back(must(make_fused_launcher(gpu, channels, 8)));
+      devices[rank] = must(cli::Device::open(0));
+      batches
+          .emplace_back(devices[rank], rank, kRanks, CaseMaker(rank, kRanks, 1).many(120, 4 * kMiB),
+                        Example::Data::kExact)
+          .prepare();
+    }
+    for (std::size_t index = 0; index < batches[0].size(); ++index) {
+      for (int rank = 0; rank < kRanks; ++rank) {
+        const Call call = batches[rank].call(index, devices[rank].stream());
+        if (call.collective.count > 0) must(launchers[rank]->enqueue(call));
+      }
+    }
+    for (const Batch& batch : batches) batch.check();
+  });
+}
+
+TEST(Rings, LargeMessagesUseTheOneFastPair) {
+  SKIP_WITHOUT_GPU();
+  const auto broker = start_broker();
+  for (const char* fast : {"direct", "relay"}) {
+    in_processes(isolated(4, broker.get()), [&](const Process& process) {
+      const ScopedVariable routes("GANGWAY_REQUIRE",
+                                  process.rank % 2 == 0 ? "host" : text("{},host", fast));
+      const cli::Library library;
+      cli::Rank rank(library, process.device, {process.rank, 4});
+      must(rank.join(process.next_id()));
+      const auto links = must(rank.links());
+      const auto rings = rank.rings();
+      // Where ranks take turns on one GPU, so does the broker, and its relay may lose to the host.
+      if (links.at(4).route == fast) {
+        ASSERT_EQ(rings.size(), 1);
+        EXPECT_EQ(rings[0], (std::vector{0, 1, 3, 2}));
+      } else {
+        EXPECT_FALSE(is_simulated());
+        EXPECT_EQ(links.at(4).refused.back().cause, "relay-slower");
+      }
+      run_cases(rank, CaseMaker(process.rank, 4, 2).many(100, 8 * kMiB));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace gangway::test

@@ -1,0 +1,92 @@
+#include "simulator/address_space.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "base/bytes.h"
+#include "simulator/stream.h"
+
+namespace gangway::simulator {
+namespace {
+
+struct Ranges {
+  std::mutex mutex;
+  std::map<const std::byte*, Range> by_start;
+};
+
+Ranges& ranges() {
+  static auto* const instance = new Ranges;
+  return *instance;
+}
+
+bool admits(const std::optional<Range>& range, int gpu) {
+  return range && (range->home == kHost || range->granted.contains(gpu));
+}
+
+void log_traffic(int from, int to, std::size_t bytes) {
+  constexpr std::size_t kLargerThanAProbe = 5 * kKiB;
+  if (to == kHost || to == from || bytes < kLargerThanAProbe) return;
+  const Descriptor file = open_state("traffic");
+  ::fcntl(file.get(), F_SETFL, O_APPEND);
+  ::dprintf(file.get(), "%d %d %zu\n", from, to, bytes);
+}
+
+}  // namespace
+
+void add_range(const std::byte* start, Range range) {
+  const std::lock_guard lock(ranges().mutex);
+  ranges().by_start[start] = std::move(range);
+}
+
+std::optional<Range> remove_range(const std::byte* start) {
+  const std::lock_guard lock(ranges().mutex);
+  auto entry = ranges().by_start.extract(start);
+  return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+}
+
+std::optional<Range> range_of(const std::byte* address, std::size_t bytes) {
+  const std::lock_guard lock(ranges().mutex);
+  auto found = ranges().by_start.upper_bound(address);
+  if (found == ranges().by_start.begin()) return std::nullopt;
+  --found;
+  if (address + bytes > found->first + found->second.bytes) return std::nullopt;
+  return found->second;
+}
+
+bool can_reach(int gpu, const std::byte* address, std::size_t bytes) {
+  return admits(range_of(address, bytes), gpu);
+}
+
+bool note_write(int gpu, const std::byte* address, std::size_t bytes) {
+  const auto range = range_of(address, bytes);
+  if (admits(range, gpu)) log_traffic(gpu, range->home, bytes);
+  return admits(range, gpu);
+}
+
+ResultCode transfer(int gpu, std::byte* to, const std::byte* from, std::size_t bytes) {
+  const auto source = range_of(from, 1);
+  const auto target = range_of(to, 1);
+  if ((source && !can_reach(gpu, from, bytes)) || (target && !note_write(gpu, to, bytes))) {
+    return kErrorIllegalAddress;
+  }
+  const bool to_peer = target && target->home != kHost && target->home != gpu;
+  const bool by_host = (source && source->is_shared_host) || (target && target->is_shared_host);
+  const int delay = to_peer ? machine().peer_ms_per_mib : by_host ? machine().host_ms_per_mib : 0;
+  std::this_thread::sleep_for(std::chrono::milliseconds(delay * (bytes / kMiB)));
+
+  const PeerWrites writes = to_peer ? machine().writes(gpu, target->home) : PeerWrites::kWork;
+  if (writes == PeerWrites::kHang) Queue::hang();
+  if (writes == PeerWrites::kPoison) return kErrorIllegalAddress;
+  if (writes == PeerWrites::kWaitForKernels) {
+    ::flock(open_state(text("kernels-{}", gpu)).get(), LOCK_EX);
+  }
+  if (writes != PeerWrites::kVanish) std::memcpy(to, from, bytes);
+  if (writes == PeerWrites::kCorrupt) to[bytes / 2] ^= std::byte{4};
+  return kSuccess;
+}
+
+}  // namespace gangway::simulator

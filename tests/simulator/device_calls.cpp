@@ -1,0 +1,189 @@
+#include <sys/file.h>
+
+#include <cstdio>
+
+#include "base/settings.h"
+#include "simulator/stream.h"
+
+// Finding the driver's calls, its GPUs, and their contexts.
+
+namespace gangway::simulator {
+namespace {
+
+constexpr int kComputeModeExclusiveProcess = 3;
+
+thread_local PrimaryContext* context_of_thread = nullptr;
+
+PrimaryContext& context_at(int ordinal) {
+  static auto* const all = new std::vector<PrimaryContext>(machine().visible.size());
+  return all->at(ordinal);
+}
+
+template <class Answer>
+ResultCode about_gpu(int ordinal, Answer answer) {
+  if (ordinal < 0 || ordinal >= std::ssize(machine().visible)) return kErrorInvalidDevice;
+  return answer(machine().visible[ordinal]);
+}
+
+ResultCode give_text(char* out, int size, const std::string& value) {
+  std::snprintf(out, size, "%s", value.c_str());
+  return kSuccess;
+}
+
+ResultCode failure_asked_for(const std::string& call) {
+  for (const std::string& entry : split(environment("SIMULATED_FAILURES"), ',')) {
+    if (entry.starts_with(call + "=")) return std::stoi(entry.substr(call.size() + 1));
+  }
+  return kSuccess;
+}
+
+template <auto kCall>
+struct Failing;
+
+template <class... Parameters, ResultCode (*kCall)(Parameters...)>
+struct Failing<kCall> {
+  static void* or_working(ResultCode failure) {
+    static ResultCode code;
+    code = failure;
+    return reinterpret_cast<void*>(failure == kSuccess ? kCall
+                                                       : +[](Parameters...) { return code; });
+  }
+};
+
+}  // namespace
+
+PrimaryContext* current_context() {
+  return context_of_thread != nullptr && context_of_thread->references > 0 ? context_of_thread
+                                                                           : nullptr;
+}
+
+extern "C" {
+
+ResultCode cuGetProcAddress_v2(const char* name, void** function, int /*version*/,
+                               std::uint64_t /*flags*/, int* /*found*/) {
+#define GW_ENTRY(call, ...) {#call, Failing<call>::or_working},
+  const std::map<std::string_view, void* (*)(ResultCode)> calls{GW_CUDA_ENTRY_POINTS(GW_ENTRY)};
+#undef GW_ENTRY
+  const auto call = calls.find(name);
+  *function = call == calls.end() ? nullptr : call->second(failure_asked_for(name));
+  return kSuccess;
+}
+
+ResultCode cuInit(unsigned /*flags*/) {
+  return machine().visible.empty() ? kErrorNoDevice : failure_asked_for("cuInit");
+}
+
+ResultCode cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return kSuccess;
+}
+
+ResultCode cuGetErrorName(ResultCode result, const char** name) {
+  switch (result) {
+    case kErrorInvalidValue: *name = "CUDA_ERROR_INVALID_VALUE"; break;
+    case kErrorOutOfMemory: *name = "CUDA_ERROR_OUT_OF_MEMORY"; break;
+    case kErrorDeviceUnavailable: *name = "CUDA_ERROR_DEVICE_UNAVAILABLE"; break;
+    case kErrorInvalidDevice: *name = "CUDA_ERROR_INVALID_DEVICE"; break;
+    case kErrorInvalidContext: *name = "CUDA_ERROR_INVALID_CONTEXT"; break;
+    case kErrorPeerAccessUnsupported: *name = "CUDA_ERROR_PEER_ACCESS_UNSUPPORTED"; break;
+    case kErrorIllegalAddress: *name = "CUDA_ERROR_ILLEGAL_ADDRESS"; break;
+    case kErrorNotPermitted: *name = "CUDA_ERROR_NOT_PERMITTED"; break;
+    default: return kErrorInvalidValue;
+  }
+  return kSuccess;
+}
+
+ResultCode cuDeviceGetCount(int* count) {
+  *count = static_cast<int>(machine().visible.size());
+  return kSuccess;
+}
+
+ResultCode cuDeviceGetAttribute(int* value, int attribute, int ordinal) {
+  return about_gpu(ordinal, [&](int /*gpu*/) {
+    switch (attribute) {
+      case kAttributeMultiprocessors: *value = machine().multiprocessors; break;
+      case kAttributeFabricHandles: *value = 1; break;
+      case kAttributeMpsEnabled: *value = machine().mps ? 1 : 0; break;
+      case kAttributeComputeMode:
+        *value = machine().exclusive ? kComputeModeExclusiveProcess : kComputeModeShared;
+        break;
+      default: return kErrorInvalidValue;
+    }
+    return kSuccess;
+  });
+}
+
+ResultCode cuDeviceGetName(char* name, int size, int ordinal) {
+  return about_gpu(ordinal, [&](int /*gpu*/) {
+    return give_text(name, size, machine().mig ? "Simulated GPU MIG 1g.10gb" : "Simulated GPU");
+  });
+}
+
+ResultCode cuDeviceGetUuid(Uuid* uuid, int ordinal) {
+  return about_gpu(ordinal, [&](int gpu) {
+    *uuid = Machine::uuid_of(gpu);
+    return kSuccess;
+  });
+}
+
+// Unlike NVML, the driver gives the domain four digits.
+ResultCode cuDeviceGetPCIBusId(char* bus_id, int size, int ordinal) {
+  return about_gpu(ordinal, [&](int gpu) {
+    return give_text(bus_id, size, machine().bus_id_of(gpu).substr(4));
+  });
+}
+
+ResultCode cuDevicePrimaryCtxRetain(ContextHandle* handle, int ordinal) {
+  return about_gpu(ordinal, [&](int gpu) {
+    PrimaryContext& context = context_at(ordinal);
+    const std::lock_guard guard(context.mutex);
+    if (context.references == 0) {
+      Descriptor lock = open_state(text("contexts-{}", gpu));
+      const bool alone = machine().exclusive && !machine().mps;
+      if (::flock(lock.get(), alone ? LOCK_EX | LOCK_NB : LOCK_SH) != 0) {
+        return kErrorDeviceUnavailable;
+      }
+      context.gpu = gpu;
+      context.lock = std::move(lock);
+      context.sticky_error = kSuccess;
+    }
+    ++context.references;
+    *handle = reinterpret_cast<ContextHandle>(&context);
+    return kSuccess;
+  });
+}
+
+ResultCode cuDevicePrimaryCtxRelease(int ordinal) {
+  return about_gpu(ordinal, [&](int /*gpu*/) {
+    PrimaryContext& context = context_at(ordinal);
+    const std::lock_guard guard(context.mutex);
+    if (context.references == 0) return kErrorInvalidContext;
+    if (--context.references == 0) context.lock = {};
+    return kSuccess;
+  });
+}
+
+ResultCode cuCtxGetCurrent(ContextHandle* handle) {
+  *handle = reinterpret_cast<ContextHandle>(context_of_thread);
+  return kSuccess;
+}
+
+ResultCode cuCtxSetCurrent(ContextHandle handle) {
+  context_of_thread = reinterpret_cast<PrimaryContext*>(handle);
+  return kSuccess;
+}
+
+ResultCode cuCtxGetDevice(int* ordinal) {
+  if (current_context() == nullptr) return kErrorInvalidContext;
+  *ordinal = machine().ordinal_of(current_context()->gpu);
+  return kSuccess;
+}
+
+ResultCode cuThreadExchangeStreamCaptureMode(int* mode) {
+  thread_local int current = 0;
+  std::swap(current, *mode);
+  return kSuccess;
+}
+}
+
+}  // namespace gangway::simulator

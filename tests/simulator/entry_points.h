@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cuda/api.h"
+
+// The simulated libcuda.so.1 defines all that gangway calls.
+
+namespace gangway::simulator {
+
+using namespace cuda;
+
+inline constexpr ResultCode kErrorOperatingSystem = 304;
+inline constexpr ResultCode kErrorNotFound = 500;
+inline constexpr ResultCode kErrorIllegalAddress = 700;
+
+extern "C" {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
+#define GW_DECLARE(name, ...) ResultCode name(__VA_ARGS__);
+GW_CUDA_ENTRY_POINTS(GW_DECLARE)
+#undef GW_DECLARE
+}
+
+}  // namespace gangway::simulator

@@ -1,0 +1,260 @@
+#include <cstring>
+
+#include "simulator/address_space.h"
+#include "simulator/twins.h"
+
+// Streams, what can be put on them, and graphs captured from a single one.
+
+namespace gangway::simulator {
+
+// What a call does to a stream: at once, or at each launch of a graph.
+using Node = std::function<void(Queue&)>;
+
+struct Graph {
+  std::uint64_t id;
+  std::vector<Node> nodes{};
+};
+
+namespace {
+
+struct StreamObject {
+  std::shared_ptr<Queue> queue;
+  std::unique_ptr<Graph> capture{};
+};
+
+class EventObject {
+ public:
+  using Mark = std::shared_ptr<std::atomic<bool>>;
+
+  explicit EventObject(PrimaryContext& context) : context_(context) {}
+
+  PrimaryContext& context() const { return context_; }
+
+  Mark renew() {
+    const std::lock_guard lock(mutex_);
+    return latest_ = std::make_shared<std::atomic<bool>>(false);
+  }
+
+  Mark latest() {
+    const std::lock_guard lock(mutex_);
+    return latest_;
+  }
+
+ private:
+  PrimaryContext& context_;
+  std::mutex mutex_;
+  Mark latest_ = std::make_shared<std::atomic<bool>>(true);
+};
+
+StreamObject* object_of(StreamHandle handle) { return reinterpret_cast<StreamObject*>(handle); }
+EventObject& object_of(EventHandle handle) { return *reinterpret_cast<EventObject*>(handle); }
+
+template <class Use>
+ResultCode with_queue(StreamHandle handle, Use use) {
+  if (handle != nullptr) return use(*object_of(handle)->queue);
+  PrimaryContext* context = current_context();
+  if (context == nullptr) return kErrorInvalidContext;
+  std::call_once(context->default_made,
+                 [&] { context->default_stream = context->create_stream(); });
+  return use(*context->default_stream);
+}
+
+bool is_capturing(StreamHandle handle) { return handle != nullptr && object_of(handle)->capture; }
+
+ResultCode add_node(StreamHandle handle, const Node& node) {
+  return with_queue(handle, [&](Queue& queue) -> ResultCode {
+    if (is_capturing(handle)) {
+      object_of(handle)->capture->nodes.push_back(node);
+    } else {
+      node(queue);
+    }
+    return queue.context().sticky_error;
+  });
+}
+
+ResultCode add_operation(StreamHandle handle, const std::function<ResultCode(int gpu)>& operation) {
+  return add_node(handle, [operation](Queue& queue) {
+    queue.push([operation, gpu = queue.context().gpu] { return operation(gpu); });
+  });
+}
+
+ResultCode run_memory_operation(int gpu, const MemoryOperation& operation) {
+  if (!can_reach(gpu, operation.address, sizeof(std::uint32_t))) return kErrorIllegalAddress;
+  if (operation.operation == kOperationWrite32) {
+    std::atomic_ref(*reinterpret_cast<std::uint32_t*>(operation.address))
+        .store(static_cast<std::uint32_t>(operation.value));
+  } else {
+    const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(operation.address));
+    wait_until([&] { return static_cast<std::int64_t>(word.load() - operation.value) >= 0; });
+  }
+  return kSuccess;
+}
+
+}  // namespace
+
+extern "C" {
+
+ResultCode cuModuleLoadData(ModuleHandle* module, const void* /*image*/) {
+  *module = reinterpret_cast<ModuleHandle>(current_context());
+  return *module == nullptr ? kErrorInvalidContext : kSuccess;
+}
+
+ResultCode cuModuleUnload(ModuleHandle module) {
+  reinterpret_cast<PrimaryContext*>(module)->synchronise();
+  return kSuccess;
+}
+
+ResultCode cuModuleGetFunction(FunctionHandle* function, ModuleHandle /*module*/,
+                               const char* name) {
+  *function = reinterpret_cast<FunctionHandle>(const_cast<Twin*>(find_twin(name)));
+  return *function == nullptr ? kErrorNotFound : kSuccess;
+}
+
+ResultCode cuLaunchKernel(FunctionHandle function, unsigned blocks, unsigned /*rows*/,
+                          unsigned /*layers*/, unsigned threads, unsigned /*thread_rows*/,
+                          unsigned /*thread_layers*/, unsigned /*shared_bytes*/,
+                          StreamHandle stream, void** arguments, void** /*extra*/) {
+  if (current_context() == nullptr) return kErrorInvalidContext;
+  if (blocks == 0 || threads == 0 || threads > 1024) return kErrorInvalidValue;
+  const auto kernel = reinterpret_cast<Twin*>(function)->bind(current_context()->gpu, *arguments);
+  return add_node(stream, [kernel](Queue& queue) { queue.push(kernel); });
+}
+
+ResultCode cuMemsetD8Async(Address address, unsigned char value, std::size_t bytes,
+                           StreamHandle stream) {
+  if (!range_of(address, bytes)) return kErrorInvalidValue;
+  return add_operation(stream, [=](int gpu) {
+    if (!can_reach(gpu, address, bytes)) return kErrorIllegalAddress;
+    std::memset(address, value, bytes);
+    return kSuccess;
+  });
+}
+
+ResultCode cuMemcpyAsync(Address to, const std::byte* from, std::size_t bytes,
+                         StreamHandle stream) {
+  bool pageable = false;
+  for (const std::byte* address : {static_cast<const std::byte*>(to), from}) {
+    if (range_of(address, 1) && !range_of(address, bytes)) return kErrorInvalidValue;
+    pageable |= !range_of(address, 1);
+  }
+  const ResultCode result =
+      add_operation(stream, [=](int gpu) { return transfer(gpu, to, from, bytes); });
+  return pageable && result == kSuccess ? cuStreamSynchronize(stream) : result;
+}
+
+ResultCode cuStreamBatchMemOp(StreamHandle stream, unsigned count, MemoryOperation* operations,
+                              unsigned /*flags*/) {
+  if (count == 0 || count >= 256) return kErrorInvalidValue;
+  return add_operation(stream, [batch = std::vector(operations, operations + count)](int gpu) {
+    for (const MemoryOperation& operation : batch) {
+      if (const ResultCode result = run_memory_operation(gpu, operation)) return result;
+    }
+    return kSuccess;
+  });
+}
+
+ResultCode cuStreamCreateWithPriority(StreamHandle* stream, unsigned /*flags*/, int /*priority*/) {
+  if (current_context() == nullptr) return kErrorInvalidContext;
+  *stream = reinterpret_cast<StreamHandle>(new StreamObject{current_context()->create_stream()});
+  return kSuccess;
+}
+
+ResultCode cuStreamDestroy(StreamHandle stream) {
+  std::unique_ptr<StreamObject>(object_of(stream))->queue->close();
+  return kSuccess;
+}
+
+ResultCode cuStreamQuery(StreamHandle stream) {
+  return with_queue(stream, [](Queue& queue) {
+    return queue.is_idle() ? queue.context().sticky_error.load() : kErrorNotReady;
+  });
+}
+
+ResultCode cuStreamSynchronize(StreamHandle stream) {
+  wait_until([&] { return cuStreamQuery(stream) != kErrorNotReady; });
+  return cuStreamQuery(stream);
+}
+
+ResultCode cuStreamGetId(StreamHandle stream, unsigned long long* id) {
+  return with_queue(stream, [&](Queue& queue) {
+    *id = queue.id();
+    return kSuccess;
+  });
+}
+
+ResultCode cuEventCreate(EventHandle* event, unsigned /*flags*/) {
+  if (current_context() == nullptr) return kErrorInvalidContext;
+  *event = reinterpret_cast<EventHandle>(new EventObject(*current_context()));
+  return kSuccess;
+}
+
+ResultCode cuEventDestroy(EventHandle event) {
+  delete &object_of(event);
+  return kSuccess;
+}
+
+// Within one captured stream, an event that is not external orders nothing more.
+ResultCode cuEventRecordWithFlags(EventHandle event, StreamHandle stream, unsigned flags) {
+  if (is_capturing(stream) && flags != kEventExternal) return kSuccess;
+  return add_node(stream, [event](Queue& queue) {
+    queue.push([mark = object_of(event).renew()] {
+      *mark = true;
+      return kSuccess;
+    });
+  });
+}
+
+ResultCode cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
+  if (is_capturing(stream) && flags != kEventExternal) return kSuccess;
+  return add_node(stream, [event](Queue& queue) {
+    queue.push([mark = object_of(event).latest(), &context = queue.context()] {
+      wait_until([&] { return *mark || context.sticky_error != kSuccess; });
+      return kSuccess;
+    });
+  });
+}
+
+ResultCode cuEventQuery(EventHandle event) {
+  const ResultCode error = object_of(event).context().sticky_error;
+  return error != kSuccess || *object_of(event).latest() ? error : kErrorNotReady;
+}
+
+ResultCode cuStreamGetCaptureInfo(StreamHandle stream, int* state, std::uint64_t* id,
+                                  void* /*graph*/, void* /*nodes*/, std::size_t* /*count*/) {
+  *state = is_capturing(stream) ? 1 : kCaptureNone;
+  if (is_capturing(stream)) *id = object_of(stream)->capture->id;
+  return kSuccess;
+}
+
+ResultCode cuStreamBeginCapture_v2(StreamHandle stream, int /*mode*/) {
+  static std::atomic<std::uint64_t> last_id = 0;
+  object_of(stream)->capture = std::make_unique<Graph>(Graph{++last_id});
+  return kSuccess;
+}
+
+ResultCode cuStreamEndCapture(StreamHandle stream, Graph** graph) {
+  *graph = object_of(stream)->capture.release();
+  return kSuccess;
+}
+
+ResultCode cuGraphInstantiateWithFlags(Graph** executable, const Graph* graph,
+                                       unsigned long long /*flags*/) {
+  *executable = new Graph(*graph);
+  return kSuccess;
+}
+
+ResultCode cuGraphLaunch(const Graph* executable, StreamHandle stream) {
+  return add_node(stream, [executable](Queue& queue) {
+    for (const Node& node : executable->nodes) node(queue);
+  });
+}
+
+ResultCode cuGraphDestroy(Graph* graph) {
+  delete graph;
+  return kSuccess;
+}
+
+ResultCode cuGraphExecDestroy(Graph* executable) { return cuGraphDestroy(executable); }
+}
+
+}  // namespace gangway::simulator
