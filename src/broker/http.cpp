@@ -37,15 +37,11 @@ std::string response_to(const std::string& request, const std::function<Report()
 }  // namespace
 
 Result<HttpServer> HttpServer::listen(const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  const auto port = parse_unsigned(colon == address.npos ? "" : address.substr(colon + 1));
-  if (!port || *port == 0 || *port > UINT16_MAX) {
+  const auto parsed = parse_host_and_port(address);
+  if (!parsed)
     return fail(Code::kInvalidArgument, "--listen {} is not HOST:PORT or :PORT", address);
-  }
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   GW_ASSIGN(const auto found,
-            tcp_addresses(host.empty() ? "0.0.0.0" : host, static_cast<std::uint16_t>(*port)));
+            tcp_addresses(parsed->host.empty() ? "0.0.0.0" : parsed->host, parsed->port));
   const SocketAddress& first = found.front();
   HttpServer server;
   GW_ASSIGN(server.listener_, open_socket(first.family()));
@@ -59,7 +55,7 @@ void HttpServer::watch(std::vector<pollfd>& watched) const {
   for (const Visitor& visitor : visitors_) watched.push_back({visitor.socket.get(), POLLIN, 0});
 }
 
-void HttpServer::attend(std::span<const pollfd> polled, const std::function<Report()>& report) {
+Status HttpServer::attend(std::span<const pollfd> polled, const std::function<Report()>& report) {
   const auto is_done_with = [&](Visitor& visitor) {
     std::array<char, kKiB> block{};
     const ssize_t count = ::recv(visitor.socket.get(), block.data(), block.size(), 0);
@@ -78,10 +74,11 @@ void HttpServer::attend(std::span<const pollfd> polled, const std::function<Repo
     const auto visitor = visitors_.begin() + index - 1;
     if (polled[index].revents != 0 && is_done_with(*visitor)) visitors_.erase(visitor);
   }
-  if (polled.front().revents == 0) return;
-  Descriptor socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (socket) visitors_.push_back({std::move(socket)});
-  if (visitors_.size() > kMostVisitors) visitors_.erase(visitors_.begin());
+  if (polled.front().revents == 0) return {};
+  if (visitors_.size() == kMostVisitors) visitors_.erase(visitors_.begin());
+  GW_ASSIGN(auto socket, accept_from(listener_));
+  visitors_.push_back({std::move(socket)});
+  return {};
 }
 
 }  // namespace gangway::broker

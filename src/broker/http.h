@@ -17,7 +17,8 @@ class HttpServer {
 
   // The descriptors to poll, and then the same with their events.
   void watch(std::vector<pollfd>& watched) const;
-  void attend(std::span<const pollfd> polled, const std::function<Report()>& report);
+  // An error if a connection could not be accepted.
+  Status attend(std::span<const pollfd> polled, const std::function<Report()>& report);
 
  private:
   struct Visitor {

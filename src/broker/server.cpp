@@ -38,10 +38,10 @@ class Server {
     if (watched[0].revents != 0 || (watched[1].revents != 0 && !start_draining())) return false;
     const std::span polled(watched);
     switchboard_.attend(polled.first(first_visitor).subspan(first_client));
-    if (watched[2].revents != 0) admit_some();
+    if (watched[2].revents != 0) pause_if_exhausted(admit_some());
     if (serves_http) {
-      entrances_.http->attend(polled.subspan(first_visitor),
-                              [&] { return switchboard_.report(std::nullopt); });
+      pause_if_exhausted(entrances_.http->attend(
+          polled.subspan(first_visitor), [&] { return switchboard_.report(std::nullopt); }));
     }
     return true;
   }
@@ -61,18 +61,19 @@ class Server {
     return true;
   }
 
-  void admit_some() {
+  Status admit_some() {
     for (int admitted = 0; admitted < kMostAdmittedPerTurn && passed(switchboard_.has_room_at());
          ++admitted) {
-      auto socket = Descriptor::adopt(::accept4(entrances_.door.listener().get(), nullptr, nullptr,
-                                                SOCK_NONBLOCK | SOCK_CLOEXEC),
-                                      "accept");
-      if (!socket) {
-        if (socket.error().code == Code::kExhausted)
-          paused_until_ = after(kPauseWithoutDescriptors);
-        return;
-      }
-      switchboard_.admit(std::move(*socket));
+      GW_ASSIGN(auto socket, accept_from(entrances_.door.listener()));
+      switchboard_.admit(std::move(socket));
+    }
+    return {};
+  }
+
+  // The listener stays readable meanwhile, and would make the loop spin.
+  void pause_if_exhausted(const Status& accepted) {
+    if (!accepted && accepted.error().code == Code::kExhausted) {
+      paused_until_ = after(kPauseWithoutDescriptors);
     }
   }
 

@@ -94,7 +94,10 @@ class Wiring {
     }
     GW_ASSIGN(auto peers,
               connect_peers(known_.session, known_.acceptor, rank_, strangers, known_.endpoints));
-    for (Peer& peer : peers) connected_.emplace(peer.rank, Neighbour{std::move(peer), {}});
+    for (Peer& peer : peers) {
+      Neighbour& neighbour = connected_[peer.rank];
+      neighbour.peer = std::move(peer);
+    }
     for (int port = 0; port < wanted.ports(); ++port) {
       if (auto entry = connected_.extract(wanted.rank_at(port))) {
         assembly_.neighbours.push_back(std::move(entry.mapped()));

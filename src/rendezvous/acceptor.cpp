@@ -57,14 +57,13 @@ void Acceptor::serve() {
       handshake = stays ? std::next(handshake) : pending_.erase(handshake);
     }
     for (std::size_t i = 0; i < sockets.size(); ++i) {
-      if (watched[1 + i].revents != 0) accept_from(sockets[i]);
+      if (watched[1 + i].revents != 0) answer(sockets[i]);
     }
   }
 }
 
-void Acceptor::accept_from(const Descriptor& listener) {
-  auto socket = Descriptor::adopt(
-      ::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC), "accept");
+void Acceptor::answer(const Descriptor& listener) {
+  auto socket = accept_from(listener);
   if (!socket) {
     if (socket.error().code != Code::kExhausted || drop_oldest_stranger()) return;
     const std::lock_guard lock(mutex_);

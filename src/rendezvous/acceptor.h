@@ -36,7 +36,7 @@ class Acceptor {
 
  private:
   void serve();
-  void accept_from(const Descriptor& listener);
+  void answer(const Descriptor& listener);
   // False once the handshake is over, either way.
   bool advance(Handshake& handshake);
   bool drop_oldest_stranger();

@@ -88,6 +88,17 @@ Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::u
   return addresses;
 }
 
+std::optional<HostAndPort> parse_host_and_port(const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  if (colon == std::string::npos) return std::nullopt;
+  std::string host = lowercase(trim(address.substr(0, colon)));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const auto port = parse_unsigned(address.substr(colon + 1));
+  const bool plain = host.find_first_of(",/[] ") == std::string::npos && !host.ends_with(':');
+  if (!plain || !port || *port == 0 || *port > UINT16_MAX) return std::nullopt;
+  return HostAndPort{std::move(host), static_cast<std::uint16_t>(*port)};
+}
+
 std::vector<std::string> own_hosts() {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) return {};
@@ -127,6 +138,11 @@ Result<std::array<Descriptor, 2>> open_socket_pair() {
       check_errno(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()),
                   "socketpair"));
   return std::array{Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Result<Descriptor> accept_from(const Descriptor& listener) {
+  return Descriptor::adopt(
+      ::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC), "accept");
 }
 
 bool is_abandoned(const SocketAddress& address) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -45,12 +46,21 @@ Result<SocketAddress> file_address(const std::string& directory, const SocketNam
 Result<SocketAddress> file_address(const std::string& directory, std::string_view file);
 Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port);
 
+struct HostAndPort {
+  std::string host;  // In lower case, and possibly empty.
+  std::uint16_t port;
+};
+
+// From HOST:PORT or [IPV6]:PORT.
+std::optional<HostAndPort> parse_host_and_port(const std::string& address);
+
 // This network namespace's addresses: IPv4, then IPv6, then loopback.
 std::vector<std::string> own_hosts();
 
 // Non-blocking.
 Result<Descriptor> open_socket(int family);
 Result<std::array<Descriptor, 2>> open_socket_pair();
+Result<Descriptor> accept_from(const Descriptor& listener);
 
 // Whether a socket file is there that nobody listens on.
 bool is_abandoned(const SocketAddress& address);

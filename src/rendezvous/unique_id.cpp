@@ -73,24 +73,19 @@ Result<UniqueId> UniqueId::unpack(const PackedId& packed) {
 }
 
 Result<UniqueId> UniqueId::from_address(const std::string& address, const std::string& secret) {
-  const std::size_t colon = address.rfind(':');
-  std::string host = lowercase(trim(address.substr(0, colon)));
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const auto port =
-      colon == std::string::npos ? std::nullopt : parse_unsigned(address.substr(colon + 1));
-  const bool plain = host.find_first_of(",/[] ") == std::string::npos && !host.ends_with(':');
-  if (host.empty() || !plain || !port || *port == 0 || *port > UINT16_MAX) {
+  const auto parsed = parse_host_and_port(address);
+  if (!parsed || parsed->host.empty()) {
     return fail(Code::kInvalidArgument,
                 "NCCL_COMM_ID={} is not HOST:PORT or [IPV6]:PORT with a port from 1 to 65535",
                 address);
   }
+  const auto& [host, port] = *parsed;
   // Jobs that differ in any of these can share a directory. The key leaves the host out, so ranks
   // that spell it differently still meet over TCP.
-  return UniqueId{digest<Key>("gangway key " + secret),
-                  {digest<SocketName>(text("gangway socket {} {} {}", host, *port, secret)),
-                   static_cast<std::uint16_t>(*port),
-                   {host}},
-                  true};
+  return UniqueId{
+      digest<Key>("gangway key " + secret),
+      {digest<SocketName>(text("gangway socket {} {} {}", host, port, secret)), port, {host}},
+      true};
 }
 
 }  // namespace gangway

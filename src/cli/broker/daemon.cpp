@@ -15,11 +15,17 @@
 namespace gangway::cli {
 namespace {
 
-void allow_all_descriptors() {
+// Takes all the descriptors that it may, and lets no uid have more than half of those to spare.
+broker::Usage fit_to_descriptors(broker::Usage quota, const broker::Journal& journal) {
+  constexpr rlim_t kReserved = 768;  // For CUDA, and for connections that have not yet spoken.
   rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return quota;
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
+  const std::uint64_t share = std::max(limit.rlim_max, kReserved + 128) / 2 - kReserved / 2;
+  if (share >= quota.clients) return quota;
+  journal.note(text("`ulimit -Hn` is {}, so each uid may have {} clients", limit.rlim_max, share));
+  return {share, quota.slot_bytes};
 }
 
 void log_start(const broker::Journal& journal, const broker::Report& report,
@@ -50,7 +56,8 @@ Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
       options.directory.empty() ? broker_directories().front() : options.directory;
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
   std::signal(SIGCHLD, SIG_DFL);
-  allow_all_descriptors();
+  broker::Journal journal(options.quiet);
+  const broker::Usage quota = fit_to_descriptors(options.quota, journal);
   GW_ASSIGN(const auto signals, broker::take_stop_signals());
   std::optional<broker::HttpServer> http;
   if (!options.http_address.empty()) {
@@ -61,8 +68,7 @@ Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
   GW_ASSIGN(auto fleet,
             broker::Fleet::discover(options.skip_check ? broker::StartCheck{{}, "--skip-check"}
                                                        : check_copies_beside_kernels(patience)));
-  broker::Journal journal(options.quiet);
-  broker::Switchboard switchboard(std::move(fleet), options.quota, journal);
+  broker::Switchboard switchboard(std::move(fleet), quota, journal);
   log_start(journal, switchboard.report(std::nullopt), directory);
   if (owner) GW_TRY(check_errno(::write(owner.get(), "x", 1), "write"));
   broker::serve({door, http, signals, owner}, switchboard, journal);
