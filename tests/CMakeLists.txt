@@ -26,10 +26,12 @@ foreach(suite conformance unit)
 endforeach()
 
 # The parsers' targets serve a short test, and libFuzzer where the compiler has it.
-target_sources(unit_tests PRIVATE fuzz/targets.cpp)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(gangway_fuzz_targets OBJECT ${fuzz_sources})
+target_include_directories(gangway_fuzz_targets PRIVATE .)
+target_link_libraries(unit_tests PRIVATE gangway_fuzz_targets)
 if(GANGWAY_FUZZ)
-  add_executable(fuzzer fuzz/libfuzzer.cpp fuzz/targets.cpp)
-  target_include_directories(fuzzer PRIVATE .)
+  add_executable(fuzzer $<TARGET_OBJECTS:gangway_fuzz_targets> $<TARGET_OBJECTS:gangway_abi>)
   target_link_libraries(fuzzer PRIVATE gangway_cli)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
@@ -46,11 +48,14 @@ endfunction()
 add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
 add_simulated_test(broker [[{"gpus": 2}]] Broker.*)
 add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Rings.* Lifetime.*-*OnTheCpu*)
-add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Lifetime.Abort*)
-add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
-add_simulated_test(several_rings
-  [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]
-  Routes/*/direct_4 Routes/*/relay_4)
+# Under the sanitizers these would take minutes, for little code that the others do not reach.
+if(NOT GANGWAY_SANITIZE)
+  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Lifetime.Abort*)
+  add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
+  add_simulated_test(several_rings
+    [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]
+    Routes/*/direct_4 Routes/*/relay_4)
+endif()
 
 find_path(INCLUDE_RAPIDCHECK rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)

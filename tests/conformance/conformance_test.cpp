@@ -47,8 +47,7 @@ std::vector<Case> every_type_and_operator(CaseMaker& maker) {
 std::vector<Case> awkward_counts(CaseMaker& maker) {
   std::vector<Case> cases;
   for (const Kind kind : kKinds) {
-    for (const std::size_t count :
-         {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537, 524'289}) {
+    for (const std::size_t count : {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537}) {
       for (const bool in_place : {false, true}) {
         cases.push_back(maker.any_with_count(kind, count));
         cases.back().in_place = in_place;

@@ -2,6 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(simulator SHARED ${sources})
 target_include_directories(simulator PRIVATE ..)
+# LeakSanitizer can crash on the dynamic thread-local data of a library that was opened late.
+target_compile_options(simulator PRIVATE -ftls-model=initial-exec)
 target_link_libraries(simulator PRIVATE gangway_core)
 target_link_options(simulator PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
                     LINKER:-Bsymbolic,-z,defs,-z,nodelete)

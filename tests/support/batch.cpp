@@ -11,7 +11,7 @@ constexpr std::byte kPoison{0xa5};
 }  // namespace
 
 Case CaseMaker::make(Collective::Kind kind, DataType type, Operator op, std::size_t count) {
-  const bool rooted = kind == Collective::Kind::kBroadcast || kind == Collective::Kind::kReduce;
+  const bool rooted = Collective{kind}.has_root();
   const auto shift = [&] { return own_() % 3 == 0 ? own_() % 16 : 0; };
   return {{kind, type, op, rooted ? static_cast<int>(shared_() % ranks_) : 0, count},
           shared_(),

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -16,6 +17,11 @@ def clean_environment(**variables):
     """No job's variables, and the CPU even where there is a GPU."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
     return kept | {"GANGWAY_DEVICE": "cpu"} | {name: str(v) for name, v in variables.items()}
+
+
+def version_in(header):
+    """The protocol version that a header declares."""
+    return int(re.search(r"Version = (\d+);", (SOURCE / "src" / header).read_text())[1])
 
 
 def run(*command, **variables):

@@ -13,8 +13,10 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import GANGWAY, checked_report, finish, run, wait_until
+from harness import GANGWAY, checked_report, finish, run, version_in, wait_until
 from simulated import ENDLESS, SMALL_AND_LARGE, outcome, withheld
+
+VERSION = version_in("route/relay/protocol.h")
 
 
 def framed(version, message):
@@ -147,7 +149,7 @@ def test_http_serves_metrics_and_readiness(machine, port):
     assert get("/metrics?x=1") == (200, gpus.ask("metrics").stdout)
     assert [get("/ready")[0], get("/")[0], get("/ready", "POST")[0]] == [200, 404, 405]
     with connect(gpus.directory) as client:
-        client.sendall(framed(1, b"\2" + bytes(44)))
+        client.sendall(framed(VERSION, b"\2" + bytes(44)))
         assert client.recv(100)
         broker.terminate()
         wait_until(lambda: get("/ready")[0] == 503)
@@ -161,10 +163,12 @@ def test_a_clients_label_stays_text_in_one_line(machine):
     with connect(gpus.directory) as first, connect(gpus.directory) as second:
         tickets = []
         for client in (first, second):
-            client.sendall(framed(1, b"\2" + bytes(40) + struct.pack("<I", len(label)) + label))
+            client.sendall(
+                framed(VERSION, b"\2" + bytes(40) + struct.pack("<I", len(label)) + label)
+            )
             tickets.append(client.recv(100)[-16:])
         for client, ticket in zip((first, second), reversed(tickets), strict=True):
-            client.sendall(framed(1, b"\3" + bytes(24) + ticket + bytes(4)))
+            client.sendall(framed(VERSION, b"\3" + bytes(24) + ticket + bytes(4)))
         assert len(socket.recv_fds(first, 100, 1)[1]) == 1
     broker.terminate()
     broker.wait()
@@ -180,23 +184,23 @@ def test_other_versions_are_named_by_both_sides(machine, tmp_path):
         listener.bind(str(tmp_path / "broker.sock"))
         listener.listen()
 
-        def answer_as_version_9():
+        def answer_as_the_next_version():
             while True:
                 try:
                     with listener.accept()[0] as client:
                         if client.recv(1000):
-                            client.sendall(framed(9, b"anything"))
+                            client.sendall(framed(VERSION + 1, b"anything"))
                 except OSError:
                     return
 
-        threading.Thread(target=answer_as_version_9, daemon=True).start()
+        threading.Thread(target=answer_as_the_next_version, daemon=True).start()
         (link,) = gpus.job()[0]["links"]
         assert outcome(link)[1][1] == ("relay", "broker-version-mismatch")
         gpus.broker("--skip-check")
     with connect(tmp_path) as client:
-        client.sendall(framed(9, b"anything"))
+        client.sendall(framed(VERSION + 1, b"anything"))
         reply = client.recv(1000)
-    assert reply[4:16] == b"gangway\0\1\0\0\0"
+    assert reply[4:16] == framed(VERSION, b"")[4:16]
     assert b"broker-version-mismatch" in reply
 
 

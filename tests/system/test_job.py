@@ -8,13 +8,14 @@ import socket
 import struct
 
 import pytest
-from harness import GANGWAY, PATIENCE, checked_report, finish, run, wait_until
+from harness import GANGWAY, PATIENCE, checked_report, finish, run, version_in, wait_until
 
 MAGIC = b"gangway\0"
 HELLO_BYTES = 44
+VERSION = version_in("rendezvous/protocol.h")
 
 
-def hello(version=1):
+def hello(version=VERSION):
     return MAGIC + struct.pack("<I", version) + bytes(32)
 
 
@@ -71,7 +72,7 @@ def test_a_job_without_a_secret_says_so_and_a_secret_is_never_logged(rank):
 def test_strangers_do_not_disturb_a_job(rank, port):
     first = rank(0, 2)
     noise = random.Random(1)
-    garbage = [b"GET / HTTP/1.1\r\n\r\n", MAGIC[:3], hello(2), hello() + bytes(36)]
+    garbage = [b"GET / HTTP/1.1\r\n\r\n", MAGIC[:3], hello(VERSION + 1), hello() + bytes(36)]
     garbage += [prefix + noise.randbytes(100_000) for prefix in (b"", MAGIC, hello())]
     with contextlib.ExitStack() as held:
         for _ in range(300):
@@ -98,7 +99,7 @@ def test_a_stranger_learns_nothing_of_the_key_and_a_silent_one_is_dropped(rank, 
     [
         (hello() + b"\x01" * 32, "[wrong-key]"),
         (None, "Connection refused"),  # Its own words, as a socket connected to itself hears.
-        (hello(2), "[version-mismatch]"),
+        (hello(VERSION + 1), "[version-mismatch]"),
         (b"HTTP/1.1 400 Bad Request\r\n", "something that is not gangway"),
     ],
 )

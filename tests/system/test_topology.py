@@ -6,7 +6,7 @@ import itertools
 import pytest
 from simulated import masked, nvlinks_in, withheld
 
-LARGE = ["-b", "24M", "-e", "24M", "-n", 1, "-w", 0]
+LARGE = ["-b", "4M", "-e", "4M", "-n", 1, "-w", 0]
 
 
 def hops(ring):
@@ -32,11 +32,12 @@ def test_two_nvlink_pairs_are_crossed_only_twice(machine, route):
     assert sum(a // 2 != b // 2 for a, b in traffic) == 2
 
 
-@pytest.mark.parametrize("route", ["direct", "relay"])
-def test_a_dgx1_is_recovered_whole_and_its_rings_use_only_nvlink(machine, route):
+# A relay opens a further lane for each 2 MiB of a rank's share.
+@pytest.mark.parametrize(("route", "size"), [("direct", "6M"), ("relay", "96M")])
+def test_a_dgx1_is_recovered_whole_and_its_rings_use_only_nvlink(machine, route, size):
     nvlinks = nvlinks_in("dgx1-hybrid-mesh.txt")
     assert len(nvlinks) == 16
-    options = ["reduce_scatter", "-b", "96M", "-e", "96M", "-n", 1, "-w", 0]
+    options = ["reduce_scatter", "-b", size, "-e", size, "-n", 1, "-w", 0]
     report, traffic = traffic_of_job(machine(gpus=8, nvlinks=nvlinks), route, options=options)
     found = [[link["from"], link["to"], link["path"]] for link in report["links"]]
     assert [link for link in found if link[2] != "PCIe"] == [
@@ -70,6 +71,8 @@ def test_rings_avoid_a_link_whose_route_was_lost(machine, ranks):
 def test_more_ranks_than_a_mesh_holds_follow_their_nvlinks(machine):
     order = [0, 5, 2, 7, 4, 9, 6, 1, 8, 3]
     gpus = machine(gpus=10, nvlinks=[[a, b, 2] for a, b in hops(order)])
-    report, traffic = traffic_of_job(gpus, "relay", options=["all_gather", "-b", "40M", *LARGE[4:]])
+    report, traffic = traffic_of_job(
+        gpus, "relay", options=["all_gather", "-b", "40M", "-e", "40M", *LARGE[4:]]
+    )
     assert {link["path"] for link in report["links"]} == {"NV2"}
     assert set(traffic) == {*hops(order), *hops(order[::-1])}

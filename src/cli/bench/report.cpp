@@ -53,9 +53,9 @@ std::string Report::heading() const {
 }
 
 std::string Report::line(const Row& row) const {
-  using Kind = Collective::Kind;
-  const bool copies = workload.kind == Kind::kAllGather || workload.kind == Kind::kBroadcast;
-  const bool rooted = workload.kind == Kind::kReduce || workload.kind == Kind::kBroadcast;
+  const bool copies = workload.kind == Collective::Kind::kAllGather ||
+                      workload.kind == Collective::Kind::kBroadcast;
+  const bool rooted = Collective{workload.kind}.has_root();
   return text("{:>12} {:>12} {:>9} {:>7} {:>5} {} {}\n", row.bytes, row.count, workload.type.name,
               copies ? "none" : "sum", rooted ? 0 : -1, columns(row.out_of_place),
               columns(row.in_place));
