@@ -159,7 +159,7 @@ Status Switchboard::introduce(Client& first, Client& second) {
   second.tell({}, &ends.back());
   for (Client* client : {&first, &second}) client->enter(Client::Stage::kGone);
   ++totals_.introductions;
-  journal_.note(
+  journal_.note_sparingly(
       text("gave a socket to {} and {}", first.enrolment.describe(), second.enrolment.describe()));
   return {};
 }
