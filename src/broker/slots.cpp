@@ -20,18 +20,12 @@ Result<std::unique_ptr<Slots>> Slots::import(Fleet& fleet, const BrokerRequest& 
   if (!memory) return fail(cause::kBrokerRefused, "no descriptor came with the request");
   GW_ASSIGN(Fleet::Member * gpu, fleet.find(request.gpu));
   // Before the engine, so that nobody gets a context made on a GPU by naming it.
-  auto allocation = import_from(*gpu, memory);
-  if (!allocation && allocation.error().native == 0) {
-    return fail(allocation.error());
-  }
+  GW_ASSIGN(const auto allocation, import_from(*gpu, memory));
   GW_ASSIGN(auto engine, fleet.engine_of(*gpu));
   const cuda::ContextScope scope(engine->context());
-  if (!allocation) allocation = import_from(*gpu, memory);
-  GW_TRY(allocation.map([](const auto&) {}));
-
   auto slots = std::make_unique<Slots>(*gpu, std::move(engine), request.slot_bytes);
   // The driver refuses to map more than the allocation has.
-  GW_ASSIGN(slots->mapping_, cuda::map_allocation(*allocation, request.slot_bytes, gpu->device));
+  GW_ASSIGN(slots->mapping_, cuda::map_allocation(allocation, request.slot_bytes, gpu->device));
   GW_ASSIGN(doorbells, create_sealed_memory(kDoorbellBytes));
   GW_ASSIGN(slots->doorbells_, map_sealed_memory(doorbells, kDoorbellBytes));
   return slots;
