@@ -13,7 +13,7 @@ target_include_directories(gangway_test_support PUBLIC .)
 # NCCL's calls come from the real libnccl.so.2.
 target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest_main)
 
-# One program for each folder.
+# One program for each folder. Its tests take turns, since polling kernels of two could fill a GPU.
 foreach(suite conformance unit)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
@@ -22,7 +22,7 @@ foreach(suite conformance unit)
   target_link_options(${suite}_tests PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(${suite}_tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
   gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 300 LABELS ${suite})
+                       PROPERTIES TIMEOUT 300 LABELS ${suite} RESOURCE_LOCK ${suite})
 endforeach()
 
 # The parsers' targets serve a short test, and libFuzzer where the compiler has it.

@@ -59,7 +59,7 @@ Result<Door> Door::open(const std::string& directory) {
   const Status bound = check_errno(::bind(listener.get(), address.get(), address.size),
                                    text("making a socket in {}", directory));
   ::umask(mask);
-  GW_TRY(bound);
+  if (!bound) return fail(Code::kSystem, "{}. Choose another with --dir", bound.error().detail);
   GW_TRY(check_errno(::listen(listener.get(), SOMAXCONN), "listen"));
   if (const auto entry = entry_at(address)) door.inode_ = entry->st_ino;
   door.listener_ = std::move(listener);

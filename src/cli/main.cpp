@@ -89,9 +89,9 @@ class BrokerCommand {
 
   bool was_given() const { return command_.parsed(); }
 
-  int run(const std::vector<std::string>& program) {
-    if (!command_.get_subcommands().empty() && !program.empty()) {
-      complain("only `gangway broker` itself takes a program");
+  int run(const std::vector<std::string>& program, bool had_dashes) {
+    if (had_dashes && (program.empty() || !command_.get_subcommands().empty())) {
+      complain("only `gangway broker` itself takes a program: gangway broker -- PROGRAM");
       return kBadUsage;
     }
     if (status_) return broker_status(options_.directory, json_);
@@ -139,6 +139,7 @@ int dispatch(std::vector<std::string> words) {
 
   // The program's words are its own, whatever they look like.
   std::vector<std::string> program;
+  const bool had_dashes = std::ranges::count(words, "--") > 0;
   if (!words.empty() && (words.front() == "run" || words.front() == "broker")) {
     const auto end = std::find_if(words.begin() + 1, words.end(), [&](const std::string& word) {
       return word == "--" || (words.front() == "run" && !word.starts_with('-'));
@@ -157,7 +158,7 @@ int dispatch(std::vector<std::string> words) {
   }
 
   if (bench_command) return bench(options);
-  if (broker_command.was_given()) return broker_command.run(program);
+  if (broker_command.was_given()) return broker_command.run(program, had_dashes);
   if (!program.empty()) return run(program);
   complain(run_command ? "run needs a program: gangway run -- PROGRAM [ARGUMENT...]"
                        : "give a command: run, bench or broker. See gangway --help.");

@@ -136,7 +136,7 @@ TEST_F(Broker, ACopyBeyondTheSlotsEndsThatPairingAlone) {
   });
 }
 
-// A broker that checked one reading and used another would write past the inbox.
+// A broker that checked one reading and used another would hand the driver a copy past the inbox.
 TEST_F(Broker, ARequestThatIsRewrittenIsUsedAsItWasChecked) {
   beside_a_good_pair([](const std::string& directory) {
     const std::uint32_t good = Extent{0, kKiB}.pack();
@@ -148,12 +148,14 @@ TEST_F(Broker, ARequestThatIsRewrittenIsUsedAsItWasChecked) {
       pair.first.fill_slots_at_random();
       const Bytes before = pair.second.fill_slots_at_random();
       Signal& request = pair.first.doorbells().for_broker[0].filled;
-      while (pair.first.client().health()) {
+      Status told;
+      while ((told = pair.first.client().health())) {
         for (int turn = 0; turn < 10'000; ++turn) {
           write_flag(pair.second.doorbells().for_broker[0].freed, 1);
           write_flag(request, turn % 4 == attempt % 4 ? bad : good);
         }
       }
+      ASSERT_TRUE(mentions(told.error().detail, "beyond its slots"));
       const Bytes found = pair.second.read_slots();
       ASSERT_TRUE(std::equal(found.begin() + kKiB, found.end(), before.begin() + kKiB));
       copied += read_flag(pair.second.doorbells().for_rank[0].filled);

@@ -258,6 +258,8 @@ def test_it_needs_no_root_and_a_stranger_cannot_plant_one(start):
         (["metrics"], 1, "[broker-absent]"),
         (["restart"], 2, "restart"),
         (["status", "--", "true"], 2, "takes a program"),
+        (["--"], 2, "takes a program"),
+        (["--dir", "/proc"], 1, "--dir"),
         (["--max-memory", "lots"], 2, "'lots' is not a size"),
         (["--max-clients", 0], 2, "--max-clients"),
         (["--listen", "9100"], 2, "HOST:PORT"),
