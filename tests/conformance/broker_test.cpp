@@ -75,6 +75,24 @@ TEST_F(Broker, ATicketServesOnePairOnce) {
   });
 }
 
+TEST_F(Broker, AClientThatWaitsForItsPeerAcceptsNoOther) {
+  beside_a_good_pair([](const std::string& directory) {
+    const TenantPair job(directory);
+    const TenantPair other_job(directory);
+    const auto start_joining = [](const Tenant& tenant, const Tenant& with) {
+      auto joined = std::async(std::launch::async, [&] { return tenant.join(with.ticket()); });
+      joined.wait_for(std::chrono::milliseconds(100));
+      return joined;
+    };
+    auto waiting = start_joining(job.first, job.second);
+    auto intruded = start_joining(other_job.first, job.first);
+    must(job.second.join(job.first.ticket()));
+    must(waiting.get());
+    expect_refused(intruded.get(), "no peer with that ticket");
+    job.expect_copy({0, kKiB});
+  });
+}
+
 TEST_F(Broker, SlotsMustBeWhatTheyAreSaidToBe) {
   beside_a_good_pair([](const std::string& directory) {
     const auto enrol_with_size = [&](std::uint64_t bytes) {
