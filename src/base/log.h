@@ -11,7 +11,7 @@ enum class Level {
   kInfo,    // Shown from NCCL_DEBUG=INFO.
 };
 
-// Writes one line to standard error.
+// Writes one line to standard error, or to NCCL_DEBUG_FILE. A notice goes to both.
 void log(Level level, std::string_view message);
 
 std::string host_name();

@@ -1,5 +1,7 @@
 #include "base/settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
@@ -41,6 +43,20 @@ Result<std::vector<std::string>> Setting::chosen() const {
                 type == Type::kOneOf ? "one" : "a comma-separated list", join(allowed, ", "));
   }
   return words;
+}
+
+std::vector<std::string> ignored_variables() {
+  std::vector<std::string> names;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    if ((name.starts_with("NCCL_") || name.starts_with("GANGWAY_")) &&
+        std::ranges::count(setting::kAll, name, &Setting::name) == 0) {
+      names.emplace_back(name);
+    }
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace gangway

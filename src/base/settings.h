@@ -48,9 +48,21 @@ inline constexpr Setting kCommId{"NCCL_COMM_ID", Setting::Type::kText, "", "",
                                  "HOST:PORT of rank 0, for ranks that cannot pass an id around."};
 inline constexpr Setting kDebug{"NCCL_DEBUG", Setting::Type::kText, "", "",
                                 "WARN logs failed calls; INFO adds routes and refusals."};
+inline constexpr Setting kDebugFile{
+    "NCCL_DEBUG_FILE", Setting::Type::kText, "", "",
+    "Where those lines go instead. %h is the host name and %p the PID."};
+inline constexpr Setting kInterfaces{"NCCL_SOCKET_IFNAME", Setting::Type::kText, "", "",
+                                     "The network interfaces at which peers are told to call."};
+inline constexpr Setting kP2pDisable{"NCCL_P2P_DISABLE", Setting::Type::kText, "", "",
+                                     "1 leaves out the routes between GPUs, direct and relay."};
 
 inline constexpr std::array kAll{&kDevice,      &kRequire,      &kDirectory, &kSecret,
-                                 &kInitTimeout, &kProbeTimeout, &kCommId,    &kDebug};
+                                 &kInitTimeout, &kProbeTimeout, &kCommId,    &kDebug,
+                                 &kDebugFile,   &kInterfaces,   &kP2pDisable};
 
 }  // namespace setting
+
+// The NCCL_ and GANGWAY_ variables that are set and are no setting, in order.
+std::vector<std::string> ignored_variables();
+
 }  // namespace gangway

@@ -18,6 +18,9 @@ inline constexpr Cause kNoGpu{
 inline constexpr Cause kRouteExcluded{
     "route-excluded", Code::kSystem, "a setting rules the route out",
     "add the route to GANGWAY_REQUIRE on every rank, or unset it"};
+inline constexpr Cause kP2pDisabled{
+    "p2p-disabled", Code::kSystem, "NCCL_P2P_DISABLE rules out the routes between GPUs",
+    "unset it on every rank: gangway tests a route before it uses it"};
 inline constexpr Cause kDifferentMachines{
     "different-machines", Code::kSystem, "the ranks are on different machines",
     "place them on one machine: this version has no route across a network"};
@@ -143,6 +146,7 @@ inline constexpr Cause kUnsupportedCall{"unsupported-call", Code::kInvalidUsage,
 
 inline constexpr std::array kAll{&kNoGpu,
                                  &kRouteExcluded,
+                                 &kP2pDisabled,
                                  &kDifferentMachines,
                                  &kNoSharedSocket,
                                  &kPidNumbersEqual,

@@ -70,6 +70,9 @@ class Setup {
   void report(const std::vector<Edge>& edges) const {
     log(Level::kInfo, text("rank {} of {} is ready, on the {} executor", request_.rank,
                            request_.ranks, assembly_.choice.name()));
+    if (const auto ignored = ignored_variables(); !ignored.empty()) {
+      log(Level::kInfo, "these variables have no effect: " + join(ignored, ", "));
+    }
     for (const Neighbour& neighbour : assembly_.neighbours) {
       log(Level::kInfo, neighbour.link.describe(request_.rank, neighbour.peer.rank));
     }

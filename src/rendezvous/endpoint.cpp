@@ -99,7 +99,21 @@ std::optional<HostAndPort> parse_host_and_port(const std::string& address) {
   return HostAndPort{std::move(host), static_cast<std::uint16_t>(*port)};
 }
 
+bool is_chosen_interface(std::string_view name, std::string_view choice) {
+  const bool excludes = choice.starts_with('^');
+  choice.remove_prefix(excludes ? 1 : 0);
+  const bool whole = choice.starts_with('=');
+  choice.remove_prefix(whole ? 1 : 0);
+  const std::vector<std::string> entries = split(choice, ',');
+  const bool listed = std::ranges::any_of(entries, [&](const std::string& entry) {
+    const std::string wanted = entry.substr(0, entry.find(':'));  // NCCL allows a port here.
+    return whole ? name.substr(0, name.find(':')) == wanted : name.starts_with(wanted);
+  });
+  return entries.empty() || listed != excludes;
+}
+
 std::vector<std::string> own_hosts() {
+  const std::string choice = setting::kInterfaces.value();
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) return {};
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
@@ -108,7 +122,8 @@ std::vector<std::string> own_hosts() {
   const auto collect = [&](int family, bool loopback) {
     for (const ifaddrs* found = first; found != nullptr; found = found->ifa_next) {
       if (found->ifa_addr == nullptr || found->ifa_addr->sa_family != family) continue;
-      if ((found->ifa_flags & IFF_UP) == 0) continue;
+      if ((found->ifa_flags & IFF_UP) == 0 || !is_chosen_interface(found->ifa_name, choice))
+        continue;
       if (((found->ifa_flags & IFF_LOOPBACK) != 0) != loopback) continue;
       std::string host = numeric_host(found->ifa_addr);
       // A link-local address names an interface of ours, which means nothing to a peer.

@@ -54,7 +54,10 @@ struct HostAndPort {
 // From HOST:PORT or [IPV6]:PORT.
 std::optional<HostAndPort> parse_host_and_port(const std::string& address);
 
-// This network namespace's addresses: IPv4, then IPv6, then loopback.
+// Follows NCCL_SOCKET_IFNAME's rules: prefixes, whole names after "=", and all others after "^".
+bool is_chosen_interface(std::string_view name, std::string_view choice);
+
+// This network namespace's addresses on the chosen interfaces: IPv4, then IPv6, then loopback.
 std::vector<std::string> own_hosts();
 
 // Non-blocking.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/log.h"
 #include "base/settings.h"
@@ -107,6 +108,13 @@ Status Listeners::listen_on_tcp(std::uint16_t port, const std::string& only_host
                   "getsockname"));
   endpoint_.port = ntohs(bound.sin6_port);
   endpoint_.hosts = own_hosts();
+  static std::atomic<bool> warned = false;
+  if (const std::string choice = setting::kInterfaces.value();
+      endpoint_.hosts.empty() && !choice.empty() && !warned.exchange(true)) {
+    log(Level::kNotice, text("NCCL_SOCKET_IFNAME={} matches no interface that is up and has an "
+                             "address, so only Unix sockets are offered",
+                             choice));
+  }
   return {};
 }
 

@@ -49,6 +49,9 @@ Status require_gpus_that_can_share(const Pair& pair) {
   if (pair.self.gpu->is_mig && !same_gpu(pair.self, pair.other)) {
     return fail(cause::kMigUnsupported, "its GPU is a MIG instance");
   }
+  if (parse_unsigned(setting::kP2pDisable.value()) == 1U) {
+    return fail(cause::kP2pDisabled, "NCCL_P2P_DISABLE=1");
+  }
   return {};
 }
 

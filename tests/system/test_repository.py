@@ -17,10 +17,10 @@ def test_each_folder_uses_only_those_above_it():
 
 def test_every_cause_is_listed_and_documented():
     catalogue = (SOURCE / "src/cause/catalogue.h").read_text()
-    causes = dict(re.findall(r'Cause (k\w+)\{\s*"([a-z-]+)"', catalogue))
+    causes = dict(re.findall(r'Cause (k\w+)\{\s*"([a-z0-9-]+)"', catalogue))
     assert sorted(re.findall(r"&(k\w+)", catalogue)) == sorted(causes)
     page = (SOURCE / "docs/causes.md").read_text()
-    assert sorted(re.findall(r"^\| `([a-z-]+)`", page, re.MULTILINE)) == sorted(causes.values())
+    assert sorted(re.findall(r"^\| `([a-z0-9-]+)`", page, re.MULTILINE)) == sorted(causes.values())
 
 
 def test_every_setting_is_documented():

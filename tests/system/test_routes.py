@@ -19,6 +19,15 @@ def test_masked_gpus_are_joined_directly(machine):
     assert (only_link(report), report["executor"], errors) == (("direct", []), "fused", "")
 
 
+def test_nccl_p2p_disable_on_one_rank_binds_the_pair_and_is_pointed_out(machine):
+    gpus = machine()
+    gpus.broker("--skip-check")
+    report, errors = gpus.job(lambda n: masked(n) | {"NCCL_P2P_DISABLE": n})
+    assert only_link(report) == ("host", [("direct", "p2p-disabled"), ("relay", "p2p-disabled")])
+    assert errors.count("WARN") == 1
+    assert "rank 1: NCCL_P2P_DISABLE=1" in errors
+
+
 def test_an_imex_channel_opens_a_withheld_gpu(machine):
     report, log = machine().job(SIMULATED_IMEX_CHANNEL=7, NCCL_DEBUG="INFO")
     assert only_link(report) == ("direct", [])

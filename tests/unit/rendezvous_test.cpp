@@ -124,5 +124,19 @@ TEST(Listeners, ServeADirectoryOfAnyLengthAndLeaveNothingInIt) {
   EXPECT_TRUE(std::filesystem::is_empty(directory));
 }
 
+TEST(Interfaces, AreChosenByNcclsRules) {
+  const auto chosen = [](const char* choice) {
+    std::vector<std::string> names{"lo", "eth0", "eth0:1", "eth01", "ib0", "docker0"};
+    std::erase_if(names, [&](const auto& name) { return !is_chosen_interface(name, choice); });
+    return join(names, " ");
+  };
+  EXPECT_EQ(chosen(""), "lo eth0 eth0:1 eth01 ib0 docker0");
+  EXPECT_EQ(chosen("ib, eth0,"), "eth0 eth0:1 eth01 ib0");
+  EXPECT_EQ(chosen("=eth0,ib"), "eth0 eth0:1");
+  EXPECT_EQ(chosen("ib0:1"), "ib0");
+  EXPECT_EQ(chosen("^docker,lo"), "eth0 eth0:1 eth01 ib0");
+  EXPECT_EQ(chosen("^=eth0,docker"), "lo eth01 ib0 docker0");
+}
+
 }  // namespace
 }  // namespace gangway::test

@@ -75,6 +75,8 @@ class Bench {
   Result<int> start_ranks(int ranks) {
     GW_TRY(check_exact(ranks));
     ::unsetenv(setting::kCommId.name);
+    // It would name interfaces that isolated ranks do not have.
+    if (options_.isolation != Isolation::kNone) ::unsetenv(setting::kInterfaces.name);
     Launch launch{ranks, options_.isolation};
     GW_ASSIGN(launch.broker_directory, provide_broker());
     GW_ASSIGN(const Pipe ids, Pipe::open());
