@@ -37,6 +37,7 @@ struct SocketAddress {
 };
 
 inline constexpr const char* kSystemDirectory = "/run/gangway";
+inline constexpr std::string_view kBrokerSocketFile = "broker.sock";
 
 // Where Unix sockets are made and looked for, the preferred first.
 std::vector<std::string> meeting_directories();

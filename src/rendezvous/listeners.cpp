@@ -21,6 +21,10 @@ bool same_directory(const Descriptor& a, const Descriptor& b) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+bool has_broker_socket(const std::string& directory) {
+  return ::access(text("{}/{}", directory, kBrokerSocketFile).c_str(), F_OK) == 0;
+}
+
 bool in_use(const Status& status) { return !status && status.error().native == EADDRINUSE; }
 
 }  // namespace
@@ -42,7 +46,8 @@ Result<Listeners> Listeners::open(const SocketName& name, std::uint16_t port,
   for (const std::string& directory : meeting_directories()) {
     const Status status = listeners.listen_in(directory);
     GW_TRY(tolerate(status));
-    if (!status && directory == setting::kDirectory.value()) {
+    // A broker's directory need not be writable.
+    if (!status && directory == setting::kDirectory.value() && !has_broker_socket(directory)) {
       log(Level::kNotice, text("cannot make a socket in GANGWAY_DIR: {}", status.error().detail));
     }
   }

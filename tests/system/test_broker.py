@@ -277,3 +277,16 @@ def test_a_file_in_the_sockets_place_is_kept(tmp_path):
     result = run(GANGWAY, "broker", "--dir", tmp_path)
     assert (result.returncode, "is no socket" in result.stderr) == (1, True)
     assert (tmp_path / "broker.sock").read_text() == "mine"
+
+
+def test_its_directory_may_be_read_only_for_the_ranks(machine, namespaces, tmp_path):
+    gpus = machine()
+    (tmp_path / "broker").mkdir()
+    gpus.variables["GANGWAY_DIR"] = tmp_path / "broker"
+    gpus.broker("--skip-check")
+    script = 'mount --bind -o ro "$GANGWAY_DIR" "$GANGWAY_DIR" && "$@"'
+    bench = [GANGWAY, "bench", "--ranks", 2, "--route", "relay", *SMALL_AND_LARGE, "--json"]
+    result = run(*namespaces, "sh", "-c", script, "sh", *bench, **gpus.variables)
+    checked_report(result)
+    assert "WARN" not in result.stderr
+    assert gpus.status()["totals"]["pairings"] == 1

@@ -9,7 +9,7 @@
 
 #include "base/descriptor.h"
 #include "base/settings.h"
-#include "route/relay/protocol.h"
+#include "rendezvous/endpoint.h"
 
 namespace gangway::cli {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "base/wire.h"
 #include "cause/sent_error.h"
@@ -21,7 +20,6 @@ namespace gangway {
 
 // Raise it with any change to these messages, to the report or to the doorbells.
 inline constexpr std::uint32_t kBrokerVersion = 1;
-inline constexpr std::string_view kBrokerSocketFile = "broker.sock";
 inline constexpr std::size_t kLargestBrokerRequest = 512;
 inline constexpr std::size_t kLongestLabel = 128;
 
