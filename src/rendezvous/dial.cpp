@@ -108,6 +108,7 @@ class Round {
 
 Result<Dialled> dial(const DialRequest& request) {
   using std::chrono::milliseconds;
+  std::string earlier_fates;
   for (milliseconds pause(2);; pause = std::min(pause * 3 / 2, milliseconds(100))) {
     Round round(request);
     if (auto socket = round.run()) {
@@ -117,8 +118,13 @@ Result<Dialled> dial(const DialRequest& request) {
     if (!hopeful || after(pause) >= request.deadline) {
       Error error = round.verdict().value_or(Error{.code = Code::kSystem, .detail = ""});
       error.detail = text("calling {}: {}", request.other_end, round.fates());
+      // A round that the deadline cut short may have learnt less than the one before.
+      if (passed(request.deadline) && !earlier_fates.empty() && earlier_fates != round.fates()) {
+        error.detail += text("; and on the try before, {}", earlier_fates);
+      }
       return fail(error);
     }
+    earlier_fates = round.fates();
     std::this_thread::sleep_for(pause);
   }
 }

@@ -114,6 +114,16 @@ def test_a_rank_does_not_trust_an_impostor(rank, port, answer, cause):
     expect_failure([process], cause)
 
 
+def test_a_call_that_the_deadline_cuts_short_does_not_hide_the_answer_before(rank, port):
+    with socket.create_server(("127.0.0.1", port)) as server:
+        server.settimeout(30)
+        process = rank(1, 2, GANGWAY_INIT_TIMEOUT=2)
+        with server.accept()[0] as caller, contextlib.suppress(OSError):
+            caller.sendall(b"HTTP/1.1 400 Bad Request\r\n")
+            read_to_end(caller)
+        expect_failure([process], "no answer", "something that is not gangway")
+
+
 def test_missing_ranks_are_named_on_every_rank(rank):
     present = [rank(r, 7, GANGWAY_INIT_TIMEOUT=3) for r in (0, 1, 3)]
     expect_failure(present, "[rank-missing]", "ranks 2, 4-6 of 7 did not join")
