@@ -213,22 +213,24 @@ Deadline Switchboard::tidy() {
 
 void Switchboard::tidy_pairings() {
   fleet_.retirements().silence();
-  std::set<std::uint64_t> in_use;
-  std::set<std::uint64_t> faulty;
+  // Read once per pairing, so that a fault reaches both clients in one turn and counts once.
+  std::map<std::uint64_t, Status> held;
   for (Client& client : clients_) {
     if (client.stage != Client::Stage::kPaired) continue;
-    const Status status = pairings_.at(client.pairing)->status();
-    if (status) {
-      in_use.insert(client.pairing);
-      continue;
+    const auto [entry, is_new] = held.try_emplace(client.pairing);
+    Status& status = entry->second;
+    if (is_new) status = pairings_.at(client.pairing)->status();
+    if (status) continue;
+    if (is_new) {
+      journal_.note(status.error().detail);
+      ++totals_.faults;
     }
-    if (faulty.insert(client.pairing).second) journal_.note(status.error().detail);
     client.tell({SentError::from(status.error()), ""});
     client.enter(Client::Stage::kGone);
   }
-  totals_.faults += faulty.size();
   std::erase_if(pairings_, [&](const auto& entry) {
-    if (in_use.contains(entry.first)) return false;
+    const auto found = held.find(entry.first);
+    if (found != held.end() && found->second) return false;
     entry.second->close();
     return entry.second->is_over();
   });
