@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace gangway {
@@ -25,6 +26,12 @@ std::string printable(std::string_view raw) {
     }
   }
   return safe;
+}
+
+std::string printable_line(std::string_view raw) {
+  std::string line = printable(raw);
+  std::ranges::replace(line, '\n', ' ');
+  return line;
 }
 
 std::string_view trim(std::string_view raw) {

@@ -21,6 +21,8 @@ std::string text(fmt::format_string<const Args&...> pattern, const Args&... argu
 
 // Replaces control characters, newlines apart, so that foreign text cannot steer a terminal.
 std::string printable(std::string_view raw);
+// The same with blanks for newlines, so that it cannot start a line of its own either.
+std::string printable_line(std::string_view raw);
 
 std::string_view trim(std::string_view raw);
 std::string lowercase(std::string_view raw);

@@ -1,6 +1,5 @@
 #include "broker/journal.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -10,9 +9,7 @@ namespace gangway::broker {
 
 void Journal::note(std::string_view entry) const {
   if (quiet_) return;
-  std::string line = printable(entry);
-  std::ranges::replace(line, '\n', ' ');
-  std::fputs(text("gangway broker: {}\n", line).c_str(), stderr);
+  std::fputs(text("gangway broker: {}\n", printable_line(entry)).c_str(), stderr);
 }
 
 void Journal::note_sparingly(std::string_view entry) {

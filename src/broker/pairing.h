@@ -31,7 +31,6 @@ class Pairing {
   // Only once it is over.
   ~Pairing();
 
-  std::uint64_t id() const { return id_; }
   // An error once a direction has given up.
   Status status() const;
   void close();

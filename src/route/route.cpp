@@ -22,6 +22,10 @@ Error refusal(const Cause& cause, Error error) {
   return error;
 }
 
+Error gpu_refusal(Error error) { return refusal(cause::kGpuSharingFailed, std::move(error)); }
+
+Error host_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
+
 Error access_refusal(Error error) {
   // The allocation was within reach, so an "invalid device" here is about peer access.
   const bool no_access = error.native == cuda::kErrorInvalidDevice ||

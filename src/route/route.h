@@ -74,6 +74,10 @@ std::span<const Route> all_routes();
 // Makes a refusal of a failed call, unless something ran out.
 Error refusal(const Cause& cause, Error error);
 
+// The same for a failure to create or share memory on the GPU, or on the host.
+Error gpu_refusal(Error error);
+Error host_refusal(Error error);
+
 // The same for a failure to map an allocation that another GPU holds.
 Error access_refusal(Error error);
 

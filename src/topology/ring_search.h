@@ -11,8 +11,6 @@ namespace gangway {
 struct Hop {
   int speed = 0;
   int own_links = 0;  // NVLinks that no other pair uses. Each can carry a ring of its own.
-
-  bool operator==(const Hop&) const = default;
 };
 
 using Hops = std::function<Hop(int from_rank, int to_rank)>;

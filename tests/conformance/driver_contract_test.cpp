@@ -161,10 +161,6 @@ TEST_F(DriverContract, NvmlAndTheDriverNameAGpuAlike) {
     if (!own.is_mig) {
       EXPECT_EQ(listed->uuid, cuda::uuid_text(own.uuid));
     }
-    for (const LinkEnd& end : listed->nvlinks) {
-      std::printf("%s has %d links of kind %d to '%s'\n", own.bus_id.c_str(), end.links, end.remote,
-                  end.bus_id.c_str());
-    }
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "cause/catalogue.h"
 #include "channel/layout.h"
+#include "rendezvous/endpoint.h"
 #include "route/direct/direct.h"
 #include "route/host/host.h"
 #include "route/host/shared_memory.h"
@@ -58,11 +59,11 @@ std::array<Result<Link>, 2> negotiate_with(
     const std::vector<std::string>& required_by_rank_0 = {}) {
   static constexpr std::array kRoutes{Route{"fast", Medium::kHostMemory, flawed_methods<kFlaw>},
                                       Route{"host", Medium::kHostMemory, host_methods}};
-  std::array<int, 2> ends{};
-  EXPECT_EQ(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  auto ends = open_socket_pair();
+  EXPECT_TRUE(ends);
   const auto side = [&](int rank) {
     const Identity identity;
-    const Peer peer{1 - rank, Connection(Descriptor(ends.at(rank)), "the peer"), ""};
+    const Peer peer{1 - rank, Connection(std::move(ends.value().at(rank)), "the peer"), ""};
     return negotiate({rank, identity, peer, identity, nullptr, std::chrono::seconds(10)},
                      {kRoutes,
                       rank == 0 ? required_by_rank_0 : std::vector<std::string>(),

@@ -1,6 +1,5 @@
 #include "cli/broker/status_report.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/bytes.h"
@@ -18,11 +17,7 @@ const char* state_of(const broker::Report& report) {
 std::string status_text(const broker::Report& report) {
   std::string lines;
   // Labels are the clients' own words, and must not start lines of their own.
-  const auto add = [&](const std::string& raw) {
-    std::string line = printable(raw);
-    std::ranges::replace(line, '\n', ' ');
-    lines += line + "\n";
-  };
+  const auto add = [&](const std::string& raw) { lines += printable_line(raw) + "\n"; };
   const broker::Totals& totals = report.totals;
   add(text("gangway broker {} is {}: {} clients, {} pairings", report.version, state_of(report),
            report.clients, report.pairings));

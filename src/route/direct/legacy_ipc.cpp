@@ -1,5 +1,4 @@
 #include "base/wire.h"
-#include "cause/catalogue.h"
 #include "route/direct/direct.h"
 
 // A legacy IPC handle is plain bytes, so it joins ranks that share nothing but a network.
@@ -12,9 +11,7 @@ class LegacyIpcMethod final : public Method {
   const char* name() const override { return "legacy IPC handle"; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
-    return share(pair, bytes).map_error([](Error error) {
-      return refusal(cause::kGpuSharingFailed, std::move(error));
-    });
+    return share(pair, bytes).map_error(gpu_refusal);
   }
 
   Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {

@@ -12,8 +12,6 @@
 namespace gangway {
 namespace {
 
-Error gpu_refusal(Error error) { return refusal(cause::kGpuSharingFailed, std::move(error)); }
-
 class MappedMethod : public Method {
  public:
   std::byte* inbox() const override { return inbox_.get(); }

@@ -1,12 +1,9 @@
 #include "route/host/host.h"
 
-#include "cause/catalogue.h"
 #include "route/host/host_box.h"
 
 namespace gangway {
 namespace {
-
-Error host_refusal(Error error) { return refusal(cause::kHostSharingFailed, std::move(error)); }
 
 class MemfdMethod final : public Method {
  public:

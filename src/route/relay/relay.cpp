@@ -14,9 +14,7 @@ class BrokerMethod final : public Method {
   const char* name() const override { return "broker"; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
-    GW_ASSIGN(const auto slots, create_slots(pair, bytes).map_error([](Error error) {
-      return refusal(cause::kGpuSharingFailed, std::move(error));
-    }));
+    GW_ASSIGN(const auto slots, create_slots(pair, bytes).map_error(gpu_refusal));
     const BrokerRequest enrol{.kind = BrokerRequest::kEnrol,
                               .gpu = pair.self.gpu->uuid,
                               .slot_bytes = bytes,
@@ -26,9 +24,7 @@ class BrokerMethod final : public Method {
     Descriptor doorbells;
     GW_ASSIGN(auto ticket,
               broker_->ask(enrol, broker_deadline(pair.probe_time), &slots, &doorbells));
-    GW_TRY(doorbells_.open(doorbells, kDoorbellBytes, true).map_error([](Error error) {
-      return refusal(cause::kHostSharingFailed, std::move(error));
-    }));
+    GW_TRY(doorbells_.open(doorbells, kDoorbellBytes, true).map_error(host_refusal));
     for (SignalRow& row : rung_on_cpu().for_broker) write_flag(row.freed, 1);
     return Offer{std::move(ticket), {}};
   }
