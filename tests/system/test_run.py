@@ -1,11 +1,26 @@
 """`gangway run`."""
 
+import os
+import pty
+import select
 import shutil
 import signal
+import subprocess
 import sys
+import termios
+from pathlib import Path
 
 import pytest
-from harness import GANGWAY, LIBRARY, SANITIZED, finish, run
+from harness import (
+    GANGWAY,
+    LIBRARY,
+    PATIENCE,
+    SANITIZED,
+    clean_environment,
+    finish,
+    run,
+    wait_until,
+)
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitized library cannot be preloaded")
 
@@ -16,6 +31,72 @@ version = ctypes.c_int()
 ctypes.CDLL(None).ncclGetVersion(ctypes.byref(version))
 print(version.value)
 """
+CALL = "import ctypes; ctypes.CDLL(None).ncclGetUniqueId(ctypes.create_string_buffer(128))"
+WARNING = "never called gangway"
+
+# Names the signals it is sent. SIGPWR has a higher number than the others, so it is taken last.
+NAME_SIGNALS = """
+import os, signal
+awaited = {signal.SIGINT, signal.SIGHUP, signal.SIGTERM, signal.SIGWINCH, signal.SIGPWR}
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+print(os.getpid(), flush=True)
+while (number := signal.sigwait(awaited)) not in (signal.SIGHUP, signal.SIGPWR):
+    print(number.name, flush=True)
+os._exit(number)
+"""
+
+
+def state(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
+
+
+class Terminal:
+    """Runs a command as the leader of a session with a terminal."""
+
+    def __init__(self, *command):
+        self.master, slave = pty.openpty()
+        modes = termios.tcgetattr(slave)
+        modes[3] &= ~termios.ECHO
+        termios.tcsetattr(slave, termios.TCSANOW, modes)
+        streams = {"stdin": slave, "stdout": slave, "stderr": slave}
+        self.process = subprocess.Popen(
+            ["setsid", "--ctty", *command], env=clean_environment(), **streams
+        )
+        os.close(slave)
+        self.unread = b""
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def read_to(self, end="\r\n"):
+        while end.encode() not in self.unread:
+            assert select.select([self.master], [], [], PATIENCE)[0], self.unread
+            self.unread += os.read(self.master, 4096)
+        before, _, self.unread = self.unread.partition(end.encode())
+        return before.decode()
+
+    def hang_up(self):
+        if self.master is not None:
+            os.close(self.master)
+        self.master = None
+
+
+@pytest.fixture
+def terminal():
+    opened = []
+
+    def launch(*command):
+        opened.append(Terminal(*command))
+        return opened[-1]
+
+    yield launch
+    for each in opened:
+        each.hang_up()
+        each.process.kill()
+        each.process.wait()
 
 
 @pytest.fixture(params=["plain", "first in its namespace"])
@@ -31,6 +112,20 @@ def test_the_library_is_preloaded_and_named_for_vllm():
     assert shown.stdout.splitlines() == [f"{LIBRARY}:libm.so.6", str(LIBRARY)]
 
 
+@pytest.mark.parametrize(
+    ("variables", "kept"),
+    [
+        ({"VLLM_NCCL_SO_PATH": "/opt/libnccl.so.2"}, "/opt/libnccl.so.2\n"),
+        ({"VLLM_NCCL_SO_PATH": "/opt/libnccl.so.2", "GANGWAY_NCCL": "/chosen"}, "/chosen\n"),
+        ({"VLLM_NCCL_SO_PATH": LIBRARY.with_name("libnccl.so")}, ""),
+        ({"VLLM_NCCL_SO_PATH": "libnccl.so.2"}, ""),
+        ({}, ""),
+    ],
+)
+def test_vllms_own_nccl_is_kept_for_the_hand_over(variables, kept):
+    assert run(GANGWAY, "run", "printenv", "GANGWAY_NCCL", **variables).stdout == kept
+
+
 def test_an_installation_may_move_to_a_path_with_spaces(tmp_path):
     home = tmp_path / "my tools"
     (home / "bin").mkdir(parents=True)
@@ -41,7 +136,8 @@ def test_an_installation_may_move_to_a_path_with_spaces(tmp_path):
 
     shutil.copytree(LIBRARY.parent, home / "lib/gangway")
     result = run(tmp_path / "link", "run", sys.executable, "-c", PRINT_VERSION)
-    assert (result.stdout, result.stderr) == ("22809\n", "")
+    assert result.stdout == "22809\n"
+    assert "preload" not in result.stderr
 
 
 def test_the_programs_words_reach_it_untouched():
@@ -76,3 +172,115 @@ def test_containers_get_different_pid_numbers(namespaces, start):
     assert len({int(process.stdout.readline()) for process in processes}) == 8
     processes[0].kill()
     assert finish(processes[0]).stdout == ""
+
+
+def test_a_program_that_never_calls_gangway_gets_one_warning(prefix):
+    result = run(*prefix, GANGWAY, "run", "sh", "-c", "echo out; exit 3")
+    assert (result.returncode, result.stdout) == (3, "out\n")
+    [warning] = result.stderr.splitlines()
+    assert WARNING in warning
+    assert warning.endswith("gangway run --check sh")
+
+
+def test_a_program_that_cannot_start_gets_no_warning():
+    assert WARNING not in run(GANGWAY, "run", "no-such-program").stderr
+
+
+def test_calls_by_grandchildren_without_descriptors_count():
+    # More of them than the socket's queue holds, by default.
+    callers = f"import os\nfor _ in range(4): os.fork()\n{CALL}"
+    program = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {callers!r}])"
+    result = run(GANGWAY, "run", sys.executable, "-c", program)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_one_run_inside_another_warns_once_at_most():
+    assert run(GANGWAY, "run", GANGWAY, "run", "true").stderr.count(WARNING) == 1
+    assert run(GANGWAY, "run", GANGWAY, "run", sys.executable, "-c", CALL).stderr == ""
+
+
+def test_a_launcher_that_is_gone_does_not_matter():
+    result = run(sys.executable, "-c", CALL, LD_PRELOAD=LIBRARY, _GANGWAY_LAUNCHER="x" * 500)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_status_survives_a_warning_that_nobody_reads():
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    assert subprocess.call([GANGWAY, "run", "sh", "-c", "exit 5"], stderr=write_end) == 5
+    os.close(write_end)
+
+
+def test_the_program_alone_holds_its_input_and_output():
+    command = [GANGWAY, "run", "sh", "-c", "head -n1; exec >&-; read status; exit $status"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as job:
+        job.stdin.write(b"hello\n")
+        for expected in (b"hello\n", b""):
+            assert select.select([job.stdout], [], [], PATIENCE)[0]
+            assert job.stdout.read(100) == expected
+        job.stdin.write(b"9\n")
+    assert job.returncode == 9
+
+
+def test_ignored_and_blocked_signals_are_inherited():
+    settings = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
+    show = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
+    assert run(*settings, GANGWAY, "run", *show).stdout == run(*settings, *show).stdout != ""
+
+
+def test_signals_are_passed_on_and_the_program_dies_with_run(start):
+    job = start(GANGWAY, "run", sys.executable, "-c", NAME_SIGNALS)
+    program = int(job.stdout.readline())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        job.send_signal(number)
+        assert job.stdout.readline() == f"{number.name}\n"
+    job.kill()
+    wait_until(lambda: state(program) == "Z")
+
+
+def test_a_signal_to_its_parent_does_not_come_back_to_the_program():
+    assert run(GANGWAY, "run", "sh", "-c", "kill -USR1 $PPID; sleep 0.1").returncode == 0
+
+
+def test_a_terminals_signals_arrive_once(terminal):
+    session = terminal(GANGWAY, "run", sys.executable, "-c", NAME_SIGNALS)
+    session.read_to()
+    # Held back until the program has taken its own copies, so that a second could not merge.
+    session.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state(session.process.pid) == "T")
+    session.type("\x03")
+    assert session.read_to() == "SIGINT"
+    termios.tcsetwinsize(session.master, (30, 90))
+    assert session.read_to() == "SIGWINCH"
+    session.process.send_signal(signal.SIGCONT)
+    session.process.send_signal(signal.SIGPWR)
+    assert session.read_to(WARNING).startswith("gangway: ")
+    assert session.process.wait(PATIENCE) == signal.SIGPWR
+
+
+def test_a_hang_up_reaches_the_program(terminal):
+    session = terminal(GANGWAY, "run", sys.executable, "-c", NAME_SIGNALS)
+    session.read_to()
+    session.hang_up()
+    assert session.process.wait(PATIENCE) == signal.SIGHUP
+
+
+def test_a_shell_can_suspend_and_resume_the_program(terminal):
+    program = "echo $$; read status; exit $status"
+    script = '"$@"; echo "stopped $?"; read go; fg; echo "ended $?"'
+    session = terminal("bash", "-mc", script, "bash", GANGWAY, "run", "sh", "-c", program)
+    pid = int(session.read_to())
+    session.type("\x1a")
+    session.read_to(f"stopped {128 + signal.SIGTSTP}")
+    assert state(pid) == "T"
+    session.type("go\n7\n")
+    session.read_to("ended 7")
+
+
+@pytest.mark.parametrize("resumed", ["run", "program"])
+def test_run_is_stopped_for_as_long_as_the_program_is(start, resumed):
+    job = start(GANGWAY, "run", "sh", "-c", "echo $$; kill -STOP $$; exit 4")
+    program = int(job.stdout.readline())
+    wait_until(lambda: state(job.pid) == "T")
+    os.kill(job.pid if resumed == "run" else program, signal.SIGCONT)
+    assert finish(job).returncode == 4

@@ -1,62 +1,38 @@
 #include "cli/run/run.h"
 
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <filesystem>
+#include <cstdlib>
 
-#include "base/settings.h"
+#include "base/descriptor.h"
+#include "base/random.h"
+#include "base/witness.h"
 #include "cli/exit_status.h"
-#include "cli/process/child.h"
 #include "cli/process/pid_number.h"
+#include "cli/run/preload.h"
+#include "cli/run/stand_in.h"
 
 namespace gangway::cli {
 namespace {
 
-Result<std::filesystem::path> find_library() {
-  std::error_code error;
-  const auto self = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) return fail_errno("finding this program through /proc/self/exe", error.value());
-  const auto library = self.parent_path().parent_path() / "lib/gangway/libnccl.so.2";
-  GW_TRY(check_errno(::access(library.c_str(), R_OK), library.string()));
-  return library;
+// Empty where sockets are forbidden, which costs only the warning.
+Descriptor listen_for_calls(const std::string& token) {
+  Descriptor listener(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{};
+  const socklen_t length = launcher_address(token, address);
+  if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), length) != 0) return {};
+  return listener;
 }
 
-void prepend(const char* variable, const std::string& entry) {
-  const std::string rest = environment(variable);
-  ::setenv(variable, (rest.empty() ? entry : entry + ":" + rest).c_str(), 1);
-}
-
-Status preload_library() {
-  GW_ASSIGN(const auto library, find_library());
-  const std::string path = library.string();
-  if (path.find_first_of(":;$") != std::string::npos) {
-    return fail(Code::kInvalidArgument,
-                "the loader cannot take a path with ':', ';' or '$' in it; move {}", path);
-  }
-  if (path.find(' ') == std::string::npos) {
-    prepend("LD_PRELOAD", path);
-  } else {  // A space separates entries in LD_PRELOAD, but not in the search path.
-    prepend("LD_LIBRARY_PATH", library.parent_path().string());
-    prepend("LD_PRELOAD", library.filename().string());
-  }
-  // vLLM opens NCCL by path, which a preload does not affect.
-  ::setenv("VLLM_NCCL_SO_PATH", path.c_str(), 1);
-  return {};
-}
-
-// Returns if this is a namespace's first process, which cannot kill itself.
-void die_of(int signal) {
-  const rlimit no_core{0, 0};
-  ::setrlimit(RLIMIT_CORE, &no_core);
-  std::signal(signal, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, signal);
-  ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  ::raise(signal);
+void warn_unless_called(const Descriptor& listener, const std::string& program) {
+  if (!listener || poll_until({listener.get(), POLLIN, 0}, after(std::chrono::seconds(0)))) return;
+  // A full pipe that nobody reads must not hold back the program's status.
+  if (!poll_until({STDERR_FILENO, POLLOUT, 0}, after(std::chrono::seconds(1)))) return;
+  complain(
+      text("warning: {0} never called gangway. Perhaps it ended before using NCCL, links NCCL "
+           "statically, opens it by path, or starts its workers elsewhere or without LD_PRELOAD. "
+           "Try: gangway run --check {0}",
+           printable_line(program)));
 }
 
 }  // namespace
@@ -73,20 +49,30 @@ int execute(const std::vector<std::string>& command) {
 }
 
 int run(const std::vector<std::string>& command) {
-  if (const Status preloaded = preload_library(); !preloaded) {
-    complain(describe(preloaded.error()));
+  const Result<Path> library = find_library();
+  if (!library) {
+    complain(describe(library.error()));
     return kBadUsage;
   }
-  if (!in_private_pid_namespace()) return execute(command);
+  preload(*library);
+  const std::string token = hex(random_bytes<16>());
+  const Descriptor listener = listen_for_calls(token);
 
-  advance_to_distinct_pid();
-  const Result<int> ended = supervise([&] { return execute(command); });
-  if (!ended) {
-    complain(describe(ended.error()));
-    return kFault;
-  }
-  if (WIFSIGNALED(*ended)) die_of(WTERMSIG(*ended));
-  return shell_status(*ended);
+  if (in_private_pid_namespace()) advance_to_distinct_pid();
+  const Result<pid_t> program = start_program([&] {
+    ::setenv(kLauncherVariable, token.c_str(), 1);
+    const int status = execute(command);
+    tell_launcher();  // That it could not start is all there is to say.
+    return status;
+  });
+  if (!program) return conclude(fail(program.error()));
+  tell_launcher();  // An outer `run` no longer hears the program, and leaves the warning to this
+                    // one.
+  leave_descriptors_to_program(listener.get());
+
+  const int ended = stand_in_for(*program);
+  warn_unless_called(listener, command.front());
+  return end_like(ended);
 }
 
 }  // namespace gangway::cli

@@ -1,0 +1,57 @@
+#include "cli/run/preload.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/settings.h"
+
+namespace gangway::cli {
+namespace {
+
+constexpr std::string_view kInstalledLibrary = "lib/gangway/libnccl.so.2";
+
+void prepend(const char* variable, const std::string& entry) {
+  const std::string rest = environment(variable);
+  ::setenv(variable, (rest.empty() ? entry : entry + ":" + rest).c_str(), 1);
+}
+
+// vLLM opens NCCL by path, which a preload does not affect.
+void redirect_vllm(const Path& library) {
+  const std::string before = environment("VLLM_NCCL_SO_PATH");
+  // The bare name now means the preloaded library, and an outer `run` may be another installation.
+  const bool is_gangway = before == kNcclSoname || real_path(before) == real_path(library) ||
+                          real_path(before).native().ends_with(kInstalledLibrary);
+  if (!before.empty() && !is_gangway && environment("GANGWAY_NCCL").empty()) {
+    ::setenv("GANGWAY_NCCL", before.c_str(), 1);
+  }
+  ::setenv("VLLM_NCCL_SO_PATH", library.c_str(), 1);
+}
+
+}  // namespace
+
+Result<Path> find_library() {
+  std::error_code error;
+  const Path self = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error) return fail_errno("finding this program through /proc/self/exe", error.value());
+  Path library = self.parent_path().parent_path() / kInstalledLibrary;
+  GW_TRY(check_errno(::access(library.c_str(), R_OK), library.native()));
+  if (library.native().find_first_of(":;$") != std::string::npos) {
+    return fail(Code::kInvalidArgument,
+                "the loader cannot take a path with ':', ';' or '$' in it; move {}",
+                library.native());
+  }
+  return library;
+}
+
+void preload(const Path& library) {
+  if (library.native().find(' ') == std::string::npos) {
+    prepend("LD_PRELOAD", library);
+  } else {  // A space separates entries in LD_PRELOAD, but not in the search path.
+    prepend("LD_LIBRARY_PATH", library.parent_path());
+    prepend("LD_PRELOAD", library.filename());
+  }
+  redirect_vllm(library);
+}
+
+}  // namespace gangway::cli

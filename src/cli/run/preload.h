@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/run/files.h"
+
+namespace gangway::cli {
+
+inline constexpr std::string_view kNcclSoname = "libnccl.so.2";
+
+// The library of this installation, if the loader can be given its path.
+Result<Path> find_library();
+
+// Sets this process's environment so that the programs it starts get that library.
+void preload(const Path& library);
+
+}  // namespace gangway::cli
