@@ -4,6 +4,7 @@
 #include "cli/bench/bench.h"
 #include "cli/broker/commands.h"
 #include "cli/exit_status.h"
+#include "cli/run/check/check.h"
 #include "cli/run/run.h"
 
 // The only file that includes CLI11, which is slow to compile.
@@ -132,6 +133,12 @@ int dispatch(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
   CLI::App& run_command = *app.add_subcommand("run", "Start an NCCL program on gangway");
   run_command.footer("Example: gangway run -- python train.py");
+  bool check_only = false;
+  bool check_json = false;
+  run_command.add_flag("--check", check_only,
+                       "Do not start it, but say from its files whether gangway would take effect");
+  run_command.add_flag("--json", check_json, "Print the check as one JSON object")
+      ->needs("--check");
   BenchOptions options;
   CLI::App& bench_command = *app.add_subcommand("bench", "Time and check a collective");
   declare_bench(bench_command, options);
@@ -159,7 +166,7 @@ int dispatch(std::vector<std::string> words) {
 
   if (bench_command) return bench(options);
   if (broker_command.was_given()) return broker_command.run(program, had_dashes);
-  if (!program.empty()) return run(program);
+  if (!program.empty()) return check_only ? check_program(program, check_json) : run(program);
   complain(run_command ? "run needs a program: gangway run -- PROGRAM [ARGUMENT...]"
                        : "give a command: run, bench or broker. See gangway --help.");
   return kBadUsage;
