@@ -21,5 +21,7 @@ extern const CudaIndex threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 int __syncthreads_or(bool);
+void __nanosleep(unsigned);
+unsigned atomicCAS(unsigned*, unsigned, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
 // NOLINTEND

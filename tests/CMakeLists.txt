@@ -47,10 +47,12 @@ function(add_simulated_test name machine)
 endfunction()
 add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
 add_simulated_test(broker [[{"gpus": 2}]] Broker.*)
-add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Rings.* Lifetime.*-*OnTheCpu*)
+add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Rings.* Lifetime.*-*AThousand*)
+add_simulated_test(faults [[{"gpus": 3}]] Faults.*)
 # Under the sanitizers these would take minutes, for little code that the others do not reach.
 if(NOT GANGWAY_SANITIZE)
-  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Lifetime.Abort*)
+  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Faults.* Killing.*)
+  add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Creating.* Ranks/Creation.*/4)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
   add_simulated_test(several_rings
     [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]

@@ -17,7 +17,8 @@ struct ncclComm;
 int gangwayGetVersion(const char** version);
 
 /* `device` is "cuda" or "cpu", and `executor` is "fused", "stream" or "cpu". `links` counts the
- * ranks that this one is joined to. */
+ * ranks that this one's collectives are joined to. A communicator that was handed over has the
+ * executor "nccl" and no links, and the calls below fail for it. */
 int gangwayCommDescribe(struct ncclComm* comm, const char** device, const char** executor,
                         int* links);
 

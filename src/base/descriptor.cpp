@@ -4,14 +4,25 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/bytes.h"
+#include "base/fork.h"
+#include "base/interruption.h"
 
 namespace gangway {
 
 Descriptor::~Descriptor() {
-  if (number_ >= 0) ::close(number_);
+  if (number_ < 0) return;
+  if (generation_ == 0) {
+    ::close(number_);
+  } else if (generation_ == fork_generation()) {
+    const auto lock = hold_off_forks();
+    stop_closing_in_children(number_);
+    ::close(number_);
+  }
 }
 
 Result<Descriptor> Descriptor::adopt(int returned, std::string_view action) {
@@ -19,8 +30,18 @@ Result<Descriptor> Descriptor::adopt(int returned, std::string_view action) {
   return Descriptor(returned);
 }
 
+Result<Descriptor> Descriptor::adopt_privately(const std::function<int()>& open,
+                                               std::string_view action) {
+  const auto lock = hold_off_forks();
+  GW_ASSIGN(Descriptor descriptor, adopt(open(), action));
+  close_in_children(descriptor.number_);
+  descriptor.generation_ = fork_generation();
+  return descriptor;
+}
+
 Result<Bell> Bell::create() {
-  GW_ASSIGN(auto event, Descriptor::adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"));
+  GW_ASSIGN(auto event, Descriptor::adopt_privately(
+                            [] { return ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }, "eventfd"));
   return Bell(std::move(event));
 }
 
@@ -32,10 +53,14 @@ void Bell::silence() const {
 }
 
 bool poll_until(std::span<pollfd> watched, Deadline deadline) {
-  while (::poll(watched.data(), watched.size(), milliseconds_until(deadline)) <= 0) {
-    if (passed(deadline)) return false;
+  std::vector<pollfd> all(watched.begin(), watched.end());
+  if (const Interruption* interruption = Interruption::current()) {
+    all.push_back(interruption->watch());
   }
-  return true;
+  while (::poll(all.data(), all.size(), milliseconds_until(deadline)) <= 0 && !passed(deadline)) {
+  }
+  std::copy_n(all.begin(), watched.size(), watched.begin());
+  return std::ranges::any_of(watched, [](const pollfd& polled) { return polled.revents != 0; });
 }
 
 bool poll_until(pollfd watched, Deadline deadline) {

@@ -19,6 +19,7 @@ enum class Code : std::uint8_t {
   kInvalidArgument,
   kInvalidUsage,
   kRemote,
+  kInProgress,  // Not a failure: the work goes on in the background.
 };
 
 // A known reason for a failure. The entries are in cause/catalogue.h.
@@ -55,12 +56,24 @@ Failure fail(const Cause& cause, fmt::format_string<const Args&...> pattern,
       Error{.code = cause.code, .detail = text<Args...>(pattern, arguments...), .cause = &cause});
 }
 
+inline Failure in_progress() { return fail(Error{.code = Code::kInProgress, .detail = ""}); }
+
 Failure fail_errno(std::string_view action, int number = errno);
 
 // Turns the usual "-1 and errno" into a Status.
 inline Status check_errno(long returned, std::string_view action) {
   if (returned < 0) return fail_errno(action);
   return {};
+}
+
+inline void keep_first_error(Status& first, Status next) {
+  if (first) first = std::move(next);
+}
+
+template <class T>
+Status status_of(const Result<T>& result) {
+  if (result) return {};
+  return fail(result.error());
 }
 
 // The whole story for a person: the cause, the evidence and the fix.

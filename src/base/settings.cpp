@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "base/log.h"
+
 namespace gangway {
 
 std::string environment(const char* name) {
@@ -16,6 +18,19 @@ std::string environment(const char* name) {
 std::string Setting::value() const {
   std::string given = environment(name);
   return given.empty() ? std::string(fallback) : given;
+}
+
+std::string Setting::file_name() const {
+  const std::string pattern = value();
+  std::string file;
+  for (std::string_view rest = pattern; !rest.empty(); rest.remove_prefix(1)) {
+    const char code = rest.size() > 1 && rest[0] == '%' ? rest[1] : '\0';
+    if (code == 'h' || code == 'p' || code == '%') rest.remove_prefix(1);
+    file += code == 'h'   ? host_name()
+            : code == 'p' ? std::to_string(::getpid())
+                          : std::string(1, rest[0]);
+  }
+  return file;
 }
 
 Result<std::chrono::milliseconds> Setting::duration() const {

@@ -25,6 +25,10 @@ struct Setting {
 
   std::string value() const;
   Result<std::chrono::milliseconds> duration() const;
+  // Nothing unless it is a whole number, as NCCL reads its own.
+  std::optional<std::uint64_t> number() const { return parse_unsigned(value()); }
+  // With %h as the host name and %p as the PID.
+  std::string file_name() const;
   // The chosen words, in lower case: exactly one for kOneOf.
   Result<std::vector<std::string>> chosen() const;
 };
@@ -33,6 +37,12 @@ namespace setting {
 
 inline constexpr Setting kDevice{"GANGWAY_DEVICE", Setting::Type::kOneOf, "auto", "auto,cuda,cpu",
                                  "Where buffers live. auto: on the GPU if there is one."};
+inline constexpr Setting kMode{"GANGWAY_MODE", Setting::Type::kOneOf, "auto", "auto,on,off",
+                               "auto: hand over to NCCL where gangway has nothing to add."};
+inline constexpr Setting kNccl{"GANGWAY_NCCL", Setting::Type::kText, "", "",
+                               "The path of the NCCL to hand over to, if not the program's own."};
+inline constexpr Setting kReport{"GANGWAY_REPORT", Setting::Type::kText, "", "",
+                                 "A file for each communicator's routes and refusals, as JSON."};
 inline constexpr Setting kRequire{"GANGWAY_REQUIRE", Setting::Type::kSomeOf, "",
                                   "direct,relay,host,net",
                                   "Use only these routes; a pair that gets none is an error."};
@@ -44,10 +54,16 @@ inline constexpr Setting kInitTimeout{"GANGWAY_INIT_TIMEOUT", Setting::Type::kSe
                                       "Seconds that init waits for the other ranks."};
 inline constexpr Setting kProbeTimeout{"GANGWAY_PROBE_TIMEOUT", Setting::Type::kSeconds, "10", "",
                                        "Seconds that a route may take to carry its test pattern."};
+inline constexpr Setting kStallWarning{"GANGWAY_STALL_WARNING", Setting::Type::kSeconds, "60", "",
+                                       "Seconds that a call waits for a rank before a warning."};
+inline constexpr Setting kTimeout{"GANGWAY_TIMEOUT", Setting::Type::kSeconds, "", "",
+                                  "Seconds that a call waits for a rank before an error."};
+inline constexpr Setting kPeerTimeout{"GANGWAY_PEER_TIMEOUT", Setting::Type::kSeconds, "60", "",
+                                      "Seconds after which a silent machine counts as lost."};
 inline constexpr Setting kCommId{"NCCL_COMM_ID", Setting::Type::kText, "", "",
                                  "HOST:PORT of rank 0, for ranks that cannot pass an id around."};
 inline constexpr Setting kDebug{"NCCL_DEBUG", Setting::Type::kText, "", "",
-                                "WARN logs failed calls; INFO adds routes and refusals."};
+                                "WARN logs failed calls, INFO adds refusals, NONE only warns."};
 inline constexpr Setting kDebugFile{
     "NCCL_DEBUG_FILE", Setting::Type::kText, "", "",
     "Where those lines go instead. %h is the host name and %p the PID."};
@@ -55,10 +71,24 @@ inline constexpr Setting kInterfaces{"NCCL_SOCKET_IFNAME", Setting::Type::kText,
                                      "The network interfaces at which peers are told to call."};
 inline constexpr Setting kP2pDisable{"NCCL_P2P_DISABLE", Setting::Type::kText, "", "",
                                      "1 leaves out the routes between GPUs, direct and relay."};
+inline constexpr Setting kP2pLevel{"NCCL_P2P_LEVEL", Setting::Type::kText, "", "",
+                                   "LOC or 0 does the same. Other levels have no effect."};
+inline constexpr Setting kShmDisable{"NCCL_SHM_DISABLE", Setting::Type::kText, "", "",
+                                     "1 leaves out the route through host memory."};
+inline constexpr Setting kFamily{"NCCL_SOCKET_FAMILY", Setting::Type::kText, "", "",
+                                 "AF_INET or AF_INET6: the only addresses that peers are given."};
+inline constexpr Setting kBlocking{"NCCL_COMM_BLOCKING", Setting::Type::kText, "", "",
+                                   "0 or 1, in place of each communicator's config.blocking."};
+inline constexpr Setting kMaxBlocks{"NCCL_MAX_CTAS", Setting::Type::kText, "", "",
+                                    "The most blocks of a kernel, in place of config.maxCTAs."};
+inline constexpr Setting kHostId{"NCCL_HOSTID", Setting::Type::kText, "", "",
+                                 "What NCCL would take for the machine's name."};
 
-inline constexpr std::array kAll{&kDevice,      &kRequire,      &kDirectory, &kSecret,
-                                 &kInitTimeout, &kProbeTimeout, &kCommId,    &kDebug,
-                                 &kDebugFile,   &kInterfaces,   &kP2pDisable};
+inline constexpr std::array kAll{
+    &kDevice,     &kRequire, &kDirectory,    &kSecret,     &kInitTimeout, &kProbeTimeout,
+    &kCommId,     &kDebug,   &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
+    &kNccl,       &kReport,  &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
+    &kShmDisable, &kFamily,  &kBlocking,     &kMaxBlocks,  &kHostId};
 
 }  // namespace setting
 

@@ -34,6 +34,19 @@ std::string printable_line(std::string_view raw) {
   return line;
 }
 
+std::string json_string(std::string_view raw) {
+  std::string quoted = "\"";
+  for (const char letter : raw) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (code >= 0x20 && code < 0x7f && letter != '"' && letter != '\\') {
+      quoted += letter;
+    } else {
+      quoted += text("\\u{:04x}", code < 0x80 ? code : 0xfffd);
+    }
+  }
+  return quoted + '"';
+}
+
 std::string_view trim(std::string_view raw) {
   constexpr std::string_view kBlanks = " \t\r\n";
   const std::size_t first = raw.find_first_not_of(kBlanks);

@@ -24,6 +24,9 @@ std::string printable(std::string_view raw);
 // The same with blanks for newlines, so that it cannot start a line of its own either.
 std::string printable_line(std::string_view raw);
 
+// In quotes, with whatever is not ASCII replaced.
+std::string json_string(std::string_view raw);
+
 std::string_view trim(std::string_view raw);
 std::string lowercase(std::string_view raw);
 

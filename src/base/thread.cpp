@@ -6,6 +6,7 @@
 #include <future>
 #include <vector>
 
+#include "base/interruption.h"
 #include "base/log.h"
 
 namespace gangway {
@@ -51,8 +52,10 @@ Status run_together(std::span<const std::function<Status()>> jobs) {
     threads.reserve(jobs.size());
     std::promise<bool> all_started;
     const std::shared_future<bool> go = all_started.get_future();
+    Interruption* const interruption = Interruption::current();
     for (std::size_t i = 0; i < jobs.size(); ++i) {
-      auto thread = start_thread("gangway-group", [&outcomes, jobs, go, i] {
+      auto thread = start_thread("gangway-group", [&outcomes, jobs, go, i, interruption] {
+        const Interruption::Scope scope(interruption);
         if (go.get()) outcomes[i] = catching(jobs[i]);
       });
       if (!thread) {

@@ -14,7 +14,8 @@ Status catching(const std::function<Status()>& body);
 // Starts a thread that takes none of the program's signals and lets no exception end the process.
 Result<std::jthread> start_thread(const char* name, std::function<void()> body);
 
-// Runs jobs that may wait for each other, and returns the first error.
+// Runs jobs that may wait for each other, and returns the first error. They share this thread's
+// Interruption.
 Status run_together(std::span<const std::function<Status()>> jobs);
 
 }  // namespace gangway

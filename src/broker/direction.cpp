@@ -49,6 +49,8 @@ Result<bool> Direction::start_if_due(std::uint32_t lane) {
   }
   if (read_flag(credit) == 0) return false;
 
+  // The receiver has read the last one, or it would not have given credit.
+  write_word(to_.doorbells->for_rank[lane].tags, read_word(from_.doorbells->for_broker[lane].tags));
   write_flag(request, 0);
   write_flag(credit, 0);
   const std::size_t bytes = extent->end - extent->begin;

@@ -21,6 +21,9 @@ inline constexpr Cause kRouteExcluded{
 inline constexpr Cause kP2pDisabled{
     "p2p-disabled", Code::kSystem, "NCCL_P2P_DISABLE rules out the routes between GPUs",
     "unset it on every rank: gangway tests a route before it uses it"};
+inline constexpr Cause kShmDisabled{"shm-disabled", Code::kSystem,
+                                    "NCCL_SHM_DISABLE rules out the route through host memory",
+                                    "unset it on every rank: gangway takes no room in /dev/shm"};
 inline constexpr Cause kDifferentMachines{
     "different-machines", Code::kSystem, "the ranks are on different machines",
     "place them on one machine: this version has no route across a network"};
@@ -106,9 +109,10 @@ inline constexpr Cause kBuiltWithoutCuda{
 inline constexpr Cause kDeviceMismatch{
     "device-mismatch", Code::kInvalidUsage, "some ranks use a GPU and others the CPU",
     "give every rank a GPU, or set GANGWAY_DEVICE=cpu on all of them"};
-inline constexpr Cause kForeignId{
-    "foreign-id", Code::kInvalidArgument, "the unique id was not made by gangway",
-    "run every rank on gangway, the one that calls ncclGetUniqueId too, and copy all 128 bytes"};
+inline constexpr Cause kForeignId{"foreign-id", Code::kInvalidArgument,
+                                  "the unique id was not made by gangway",
+                                  "run every rank on gangway, the one that calls ncclGetUniqueId "
+                                  "too, with the same GANGWAY_MODE, and copy all 128 bytes"};
 inline constexpr Cause kVersionMismatch{"version-mismatch", Code::kInvalidUsage,
                                         "the ranks speak different versions of gangway's protocol",
                                         "use the same release of gangway in every container"};
@@ -137,16 +141,37 @@ inline constexpr Cause kRankCountMismatch{"rank-count-mismatch", Code::kInvalidU
 inline constexpr Cause kPeerLost{"peer-lost", Code::kRemote,
                                  "a process that is still needed has gone",
                                  "read that process's log for why it ended"};
+inline constexpr Cause kPeerSilent{
+    "peer-silent", Code::kRemote, "the machine of a rank that is still needed does not answer",
+    "check that machine and the network; if it is only slow, raise GANGWAY_PEER_TIMEOUT"};
+inline constexpr Cause kCallTimedOut{
+    "call-timed-out", Code::kRemote, "a call has waited for longer than GANGWAY_TIMEOUT",
+    "find out what the awaited rank is doing; if it is only slow, raise GANGWAY_TIMEOUT"};
+inline constexpr Cause kCallMismatch{
+    "call-mismatch", Code::kInvalidUsage, "the ranks made calls that do not match",
+    "make the same calls in the same order on every rank, with the same count, type, operator and "
+    "root"};
+inline constexpr Cause kForked{
+    "forked", Code::kInvalidUsage,
+    "the communicator belongs to the process that this one was forked from",
+    "make a new communicator in the child"};
+inline constexpr Cause kModeMismatch{"mode-mismatch", Code::kInvalidUsage,
+                                     "some ranks insist on gangway and others on NCCL",
+                                     "give every rank the same GANGWAY_MODE"};
+inline constexpr Cause kNcclNotFound{
+    "nccl-not-found", Code::kSystem, "there is no NCCL to hand over to",
+    "name the same release's libnccl.so.2 in GANGWAY_NCCL on every rank, or set GANGWAY_MODE=on"};
 inline constexpr Cause kBrokerLost{
     "broker-lost", Code::kRemote, "the broker that relays this communicator's data has stopped",
     "read the broker's log and start it again; it will serve new communicators"};
 inline constexpr Cause kUnsupportedCall{"unsupported-call", Code::kInvalidUsage,
                                         "this version of gangway does not provide the call",
-                                        "run this program on NCCL itself"};
+                                        "run this program on NCCL itself, with GANGWAY_MODE=off"};
 
 inline constexpr std::array kAll{&kNoGpu,
                                  &kRouteExcluded,
                                  &kP2pDisabled,
+                                 &kShmDisabled,
                                  &kDifferentMachines,
                                  &kNoSharedSocket,
                                  &kPidNumbersEqual,
@@ -182,6 +207,12 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kRankDuplicated,
                                  &kRankCountMismatch,
                                  &kPeerLost,
+                                 &kPeerSilent,
+                                 &kCallTimedOut,
+                                 &kCallMismatch,
+                                 &kForked,
+                                 &kModeMismatch,
+                                 &kNcclNotFound,
                                  &kBrokerLost,
                                  &kUnsupportedCall};
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <optional>
 
+#include "channel/board.h"
 #include "channel/layout.h"
 
 // On a relayed channel each rank has slots only in its own GPU: an inbox, and an outbox that the
@@ -12,9 +12,13 @@
 
 namespace gangway {
 
-inline constexpr std::uint32_t kMaxRelayLanes = 6;
+// Those of the collectives come first, and then those of sends and receives.
+inline constexpr std::uint32_t kRelayCollectiveLanes = 6;
+inline constexpr std::uint32_t kRelayPipeLanes = 16;
+inline constexpr std::uint32_t kMaxRelayLanes = kRelayCollectiveLanes + kRelayPipeLanes;
 
-// Shaped like the signal rows of an inbox and an outbox, with the broker as the peer.
+// Shaped like the signal rows of an inbox and an outbox, with the broker as the peer. It passes
+// the first tag of a row on with the data.
 struct Doorbells {
   // "filled": the inbox has data. "freed": the outbox has been copied.
   std::array<SignalRow, kMaxRelayLanes> for_rank;
@@ -34,7 +38,7 @@ struct Extent {
   std::size_t end = 0;
 
   // Never 0.
-  std::uint32_t pack() const {
+  GW_PORTABLE std::uint32_t pack() const {
     const std::size_t first = begin / kKiB;
     return static_cast<std::uint32_t>(first << 16 | (divide_up(end, kKiB) - first + 1));
   }
@@ -49,12 +53,7 @@ struct Extent {
 };
 
 // For the CPU's side of a doorbell.
-inline std::uint32_t read_flag(Signal& signal) {
-  return std::atomic_ref(signal.value).load(std::memory_order_acquire);
-}
-
-inline void write_flag(Signal& signal, std::uint32_t value) {
-  std::atomic_ref(signal.value).store(value, std::memory_order_release);
-}
+inline std::uint32_t read_flag(const Signal& signal) { return read_word(&signal.value); }
+inline void write_flag(Signal& signal, std::uint32_t value) { write_word(&signal.value, value); }
 
 }  // namespace gangway

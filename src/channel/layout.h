@@ -21,10 +21,14 @@ struct alignas(8) Signal {
   std::uint32_t reader_note;  // Written by the inbox's owner; its meaning is the executor's.
 };
 
+inline constexpr std::uint32_t kMostSlotsPerRow = 4;
+
 struct alignas(128) SignalRow {
   Signal filled;         // About the peer's bulk slots to us.
   Signal freed;          // About our bulk slots to the peer.
   Signal packets_freed;  // About our packet slots to the peer. Packets need no "filled".
+  // Of the peer's data, and written before its "filled". By slot, where a row serves several.
+  std::uint32_t tags[kMostSlotsPerRow];
 };
 
 enum class Protocol : std::uint8_t { kBulk, kPackets };
@@ -51,6 +55,10 @@ struct Layout {
     const std::size_t index = lane * slots + (sequence & (slots - 1));
     return protocol == Protocol::kPackets ? inbox + kSignalBytes + index * packet_slot_bytes
                                           : inbox + bulk_offset() + index * bulk_slot_bytes;
+  }
+
+  GW_PORTABLE std::uint32_t& tag(SignalRow& row, std::uint32_t sequence) const {
+    return row.tags[sequence & (slots - 1)];
   }
 
   // The count of "freed" at which the sender may fill this sequence number's slot.

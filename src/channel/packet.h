@@ -16,9 +16,12 @@ namespace gangway {
 inline constexpr std::uint32_t kPacketExpansion = 2;
 inline constexpr std::uint32_t kPacketFlagCycle = 1024;
 
-// Never 0, which marks a scrubbed packet.
-GW_PORTABLE std::uint32_t packet_flag(std::uint32_t sequence) {
-  return sequence % kPacketFlagCycle + 1;
+// A flag's low bits count, and its high bits are those of the call's tag.
+inline constexpr std::uint32_t kPacketCountMask = 2 * kPacketFlagCycle - 1;
+
+// The count is never 0, which marks a scrubbed packet.
+GW_PORTABLE std::uint32_t packet_flag(std::uint32_t sequence, std::uint32_t tag) {
+  return (sequence % kPacketFlagCycle + 1) | (tag & ~kPacketCountMask);
 }
 
 GW_PORTABLE bool scrubs_slot_after(std::uint32_t sequence, std::uint32_t slots) {

@@ -28,7 +28,9 @@ void declare_bench(CLI::App& command, BenchOptions& options) {
                                                            {"sealed", Isolation::kSealed}};
   constexpr int kMost = 1'000'000'000;
   command
-      .add_option("OP", options.op, "all_reduce, all_gather, reduce_scatter, broadcast or reduce")
+      .add_option("OP", options.op,
+                  "all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, gather, "
+                  "scatter or sendrecv")
       ->capture_default_str();
   command
       .add_option_function<int>(

@@ -1,19 +1,32 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "comm/pipes.h"
+#include "comm/watch/watch.h"
 #include "execute/choice.h"
 #include "route/negotiation.h"
 
 namespace gangway {
 
 struct Neighbour {
-  Peer peer;
+  Peer peer;  // Its connection goes to the watch once the link is made.
   Link link;
   std::string path{};  // What the hardware has between the two GPUs. Empty on the CPU.
+};
+
+// Who the ranks are, and on what terms this one joins them.
+struct Roster {
+  Key key{};
+  std::vector<Identity> identities;  // By rank, as is the next.
+  std::vector<Endpoint> endpoints;
+  std::vector<std::string> required_routes;
+  std::chrono::milliseconds probe_time{};
+  std::chrono::milliseconds patience{};
 };
 
 // All that init builds. It stays where it is, since the executor points into it.
@@ -23,20 +36,34 @@ struct Assembly {
   Assembly& operator=(const Assembly&) = delete;
 
   ~Assembly() {
+    watch.reset();
     std::optional<cuda::SetupScope> scope;
     if (gpu) scope.emplace(gpu->context().handle);
     executor.reset();
+    pipes.reset();
     neighbours.clear();
+    latecomers.clear();
+    pinned_board.reset();
     gpu.reset();
   }
 
-  Neighbourhood neighbourhood;  // Whom this rank is joined to.
+  int rank() const { return neighbourhood.rank(); }
+  int ranks() const { return neighbourhood.ranks(); }
+
+  Roster roster;
+  Neighbourhood neighbourhood;  // Whom this rank's collectives are joined to.
   std::vector<Ring> rings;      // Those that large messages take. None if they use the mesh.
   bool has_relay = false;       // Between any two ranks.
   ExecutorChoice choice;
   std::optional<Gpu> gpu;
   std::vector<Neighbour> neighbours;  // In rank order.
+  std::list<Neighbour> latecomers;    // Joined for a first send or receive.
+  cuda::PinnedMemory pinned_board;
+  std::vector<std::uint32_t> plain_board;
+  Board board;  // In one of those two.
+  std::optional<Pipes> pipes;
   std::unique_ptr<Executor> executor;
+  std::unique_ptr<Watch> watch;
 };
 
 }  // namespace gangway

@@ -1,23 +1,33 @@
 #include "comm/communicator.h"
 
-#include "base/log.h"
-#include "comm/health.h"
+#include "comm/disposal.h"
+#include "comm/latecomers.h"
 
 namespace gangway {
+namespace {
+
+Failure revoked() { return fail(Code::kInvalidUsage, "the communicator was revoked"); }
+
+}  // namespace
+
+Communicator::Communicator(std::unique_ptr<Assembly> assembly, bool blocking)
+    : assembly_(std::move(assembly)), blocking_(blocking) {
+  enrol(*assembly_);
+}
 
 Communicator::~Communicator() {
-  // After an abort our kernels end at once, but the program's own may be ahead of them.
-  if (assembly_->executor->finishes_by(after(std::chrono::seconds(1))).value_or(true)) return;
-  log(Level::kInfo, "a communicator's memory is kept, as its stream has not reached its last call");
-  std::ignore = assembly_.release();
+  catching([this]() -> Status {
+    dispose_of(std::move(assembly_), stage_ == Stage::kAborted);
+    return {};
+  });
 }
 
 Status Communicator::check(const Call& call) const {
   using Kind = Collective::Kind;
   const Collective& collective = call.collective;
   if (collective.root < 0 || collective.root >= ranks()) {
-    return fail(Code::kInvalidArgument, "root {} is not a rank from 0 to {}", collective.root,
-                ranks() - 1);
+    return fail(Code::kInvalidArgument, "{} {} is not a rank from 0 to {}",
+                collective.is_pairwise() ? "peer" : "root", collective.root, ranks() - 1);
   }
   constexpr std::size_t kLargestBytes = std::size_t{1} << 47;  // All of a process's addresses.
   const std::size_t shares = collective.counts_one_share() ? ranks() : 1;
@@ -25,64 +35,182 @@ Status Communicator::check(const Call& call) const {
     return fail(Code::kInvalidArgument, "count {} is more than memory can hold", collective.count);
   }
   if (collective.count == 0) return {};
+  const Kind kind = collective.kind;
   const bool is_root = collective.root == rank();
-  if (call.input == nullptr && (collective.kind != Kind::kBroadcast || is_root)) {
-    return fail(Code::kInvalidArgument, "sendbuff is null");
-  }
-  if (call.output == nullptr && (collective.kind != Kind::kReduce || is_root)) {
-    return fail(Code::kInvalidArgument, "recvbuff is null");
-  }
+  const bool reads =
+      kind != Kind::kReceive && (is_root || (kind != Kind::kBroadcast && kind != Kind::kScatter));
+  const bool writes =
+      kind != Kind::kSend && (is_root || (kind != Kind::kReduce && kind != Kind::kGather));
+  if (reads && call.input == nullptr) return fail(Code::kInvalidArgument, "sendbuff is null");
+  if (writes && call.output == nullptr) return fail(Code::kInvalidArgument, "recvbuff is null");
   return {};
 }
 
-Status Communicator::run(const Call& call) {
+std::vector<int> Communicator::strangers(std::span<const Call> calls) {
+  if (ranks() <= kMaxPorts) return {};
   const std::lock_guard lock(running_);
-  GW_TRY(health());
-  if (call.collective.count == 0) return {};
-  const Status status = assembly_->executor->run(call);
-  return status ? status : fail_for_good(status.error());
+  list_transfers(calls);
+  return find_strangers();
 }
 
-Status Communicator::health() {
-  if (!failed_) return assembly_->has_relay ? look_at_brokers() : Status();
-  const std::lock_guard lock(failure_mutex_);
-  return fail(failure_);
+Status Communicator::link(std::span<const Call> calls) {
+  const std::lock_guard lock(running_);
+  GW_TRY(require_active());
+  list_transfers(calls);
+  const std::vector<int> unlinked = find_strangers();
+  return unlinked.empty() ? Status() : join_latecomers(*assembly_, unlinked);
 }
 
-Status Communicator::look_at_brokers() {
-  // It takes system calls, which a small collective cannot afford each time.
-  constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(50);
-  const std::unique_lock lock(looking_, std::try_to_lock);
-  if (!lock || !passed(next_look_)) return {};
-  next_look_ = after(kTimeBetweenLooks);
-  const Status status = check_brokers(*assembly_);
-  return status ? status : fail_for_good(status.error());
-}
-
-Status Communicator::finish() {
-  // In short waits, so that another thread's abort is noticed.
-  while (true) {
-    GW_TRY(health());
-    const std::lock_guard lock(running_);
-    GW_ASSIGN(const bool finished,
-              assembly_->executor->finishes_by(after(std::chrono::milliseconds(10))));
-    if (finished) return health();
+void Communicator::list_transfers(std::span<const Call> calls) {
+  transfers_.clear();
+  for (const Call& call : calls) {
+    if (call.collective.has_plan() || call.collective.count == 0) continue;
+    add_transfers(call.collective, rank(), ranks(), call.input, call.output, transfers_);
   }
+}
+
+std::vector<int> Communicator::find_strangers() const {
+  std::vector<int> found;
+  for (const Transfer& transfer : transfers_) {
+    if (!assembly_->pipes->reach(transfer.peer)) found.push_back(transfer.peer);
+  }
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
+
+Status Communicator::run(std::span<const Call> calls) {
+  const std::lock_guard lock(running_);
+  GW_TRY(require_active());
+  if (std::ranges::all_of(calls, [](const Call& call) { return call.collective.count == 0; }))
+    return {};
+
+  watch_.log_calls([&](CallLog& log) { log.add(calls); });
+  const bool had_captured = assembly_->executor->has_captured();
+  Status status = run_task(calls);
+  const bool refused = !status && (status.error().code == Code::kInvalidArgument ||
+                                   status.error().code == Code::kInvalidUsage);
+  const bool captured = !had_captured && assembly_->executor->has_captured();
+  if ((refused && watch_.health()) || captured) {
+    watch_.log_calls([&](CallLog& log) {
+      log.retract(calls);
+      if (captured) log.stop_comparing();
+    });
+  }
+  if (status || refused) return status;
+  return watch_.fail_for_good(status.error());
+}
+
+Status Communicator::run_task(std::span<const Call> calls) {
+  list_transfers(calls);
+  GW_TRY(assembly_->pipes->lay_out(transfers_, exchange_));
+  return assembly_->executor->run({calls, exchange_});
+}
+
+Status Communicator::require_active() const {
+  switch (stage_.load()) {
+    case Stage::kFinalising: return fail(Code::kInvalidUsage, "the communicator was finalised");
+    case Stage::kRevoked: return revoked();
+    case Stage::kAborted: return aborted();
+    case Stage::kActive: break;
+  }
+  return watch_.health();
+}
+
+Status Communicator::require_sound() {
+  return stage_ == Stage::kRevoked ? Status() : watch_.health();
+}
+
+Status Communicator::state() {
+  Status errands = state_of_errands();
+  if (!errands && errands.error().code == Code::kInProgress) return errands;
+  GW_TRY(require_sound());
+  GW_TRY(std::move(errands));
+  if (!draining_) return {};
+  GW_ASSIGN(const bool finished, assembly_->executor->finishes_by(Clock::now()));
+  if (!finished) return in_progress();
+  draining_ = false;
+  return {};
+}
+
+void Communicator::adopt(std::shared_ptr<Errand> errand) {
+  state_of_errands();
+  const std::lock_guard lock(errands_mutex_);
+  if (stage_ == Stage::kAborted) errand->cancel(aborted().value());
+  errand_failure_ = {};
+  errands_.push_back(std::move(errand));
+}
+
+Status Communicator::state_of_errands() {
+  const std::lock_guard lock(errands_mutex_);
+  bool pending = false;
+  std::erase_if(errands_, [&](const std::shared_ptr<Errand>& errand) {
+    Status outcome = errand->outcome();
+    const bool ended = outcome || outcome.error().code != Code::kInProgress;
+    // The caller of a blocking one is told directly.
+    if (errand->in_background() && ended) keep_first_error(errand_failure_, std::move(outcome));
+    pending |= errand->in_background() && !ended;
+    return ended;
+  });
+  return pending ? in_progress() : errand_failure_;
+}
+
+Status Communicator::leave_active_stage(Stage next) {
+  Stage stage = Stage::kActive;
+  if (stage_.compare_exchange_strong(stage, next)) return {};
+  return fail(Code::kInvalidArgument, "the communicator was {} before",
+              stage == Stage::kFinalising ? "finalised" : "revoked");
+}
+
+Status Communicator::begin_finalising() {
+  return shrunk_ ? Status() : leave_active_stage(Stage::kFinalising);
+}
+
+void Communicator::revoke_for_shrink() {
+  if (stage_ == Stage::kActive && revoke()) shrunk_ = true;
+}
+
+Status Communicator::revoke() {
+  GW_TRY(leave_active_stage(Stage::kRevoked));
+  stop("revoked its communicator", revoked().value());
+  return {};
 }
 
 void Communicator::abort() {
-  fail_for_good(aborted().value());
-  assembly_->executor->abort();
+  stage_ = Stage::kAborted;
+  stop("aborted its communicator", aborted().value());
 }
 
-Status Communicator::fail_for_good(const Error& error) {
-  const std::lock_guard lock(failure_mutex_);
-  if (!failed_) {
-    failure_ = error;
-    failed_ = true;
-    tell_neighbours(*assembly_, error);
+void Communicator::stop(const char* how, const Error& reason) {
+  watch_.leave(how);
+  write_word(assembly_->board.aborted(), 1);
+  assembly_->executor->abort();
+  std::unique_lock lock(errands_mutex_);
+  const auto errands = std::exchange(errands_, {});
+  errand_failure_ = {};
+  lock.unlock();
+  for (const auto& errand : errands) errand->cancel(reason);
+  for (const auto& errand : errands) errand->wait();
+}
+
+Status Communicator::drain(bool patiently) {
+  if (!patiently) {
+    draining_ = true;
+    return state();
   }
-  return fail(failure_);
+  // In short waits, so that a failure or another thread's abort is noticed.
+  for (bool finished = false; !finished;) {
+    if (stage_ == Stage::kAborted) return aborted();
+    GW_TRY(require_sound());
+    if (const Status errands = state_of_errands();
+        !errands && errands.error().code == Code::kInProgress) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      continue;
+    }
+    const std::lock_guard lock(running_);
+    GW_ASSIGN(finished, assembly_->executor->finishes_by(after(std::chrono::milliseconds(10))));
+  }
+  return require_sound();
 }
 
 }  // namespace gangway

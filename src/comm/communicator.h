@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "comm/errand.h"
+#include "comm/operators.h"
 #include "comm/setup.h"
 
 namespace gangway {
@@ -11,38 +13,78 @@ namespace gangway {
 // One rank of a group of ranks. Its methods may be called from any thread.
 class Communicator {
  public:
-  explicit Communicator(std::unique_ptr<Assembly> assembly) : assembly_(std::move(assembly)) {}
+  Communicator(std::unique_ptr<Assembly> assembly, bool blocking);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  int rank() const { return assembly_->neighbourhood.rank(); }
-  int ranks() const { return assembly_->neighbourhood.ranks(); }
-  const Assembly& assembly() const { return *assembly_; }
-  // Whether run() returns only when the call has finished.
-  bool blocks() const { return !assembly_->gpu; }
+  int rank() const { return assembly_->rank(); }
+  int ranks() const { return assembly_->ranks(); }
+  Assembly& assembly() const { return *assembly_; }
+  Operators& operators() { return operators_; }
+  bool is_sibling_of(const Communicator& other) const {
+    return assembly_->roster.endpoints[0].name == other.assembly_->roster.endpoints[0].name;
+  }
+  // Whether calls may wait for other ranks before they return.
+  bool is_blocking() const { return blocking_; }
+  // Whether run() returns only when the calls have finished.
+  bool runs_on_cpu() const { return !assembly_->gpu; }
 
   // Refuses what no rank could run, with no effect on the communicator.
   Status check(const Call& call) const;
-  // For a checked call. A failure is final: every later call returns it.
-  Status run(const Call& call);
-  Status health();
+  // The ranks that these calls need a first link to.
+  std::vector<int> strangers(std::span<const Call> calls);
+  // Makes those links, and so waits for those ranks.
+  Status link(std::span<const Call> calls);
+  // For checked and linked calls, which form one task. Any error but a wrong argument or usage is
+  // final.
+  Status run(std::span<const Call> calls);
 
-  // Waits for all calls so far.
-  Status finish();
+  // A failure, in_progress() while something goes on in the background, or success.
+  Status state();
+  // Fails for a failed communicator, unless it has been revoked.
+  Status require_sound();
+  // Lets state() report it and abort() end it.
+  void adopt(std::shared_ptr<Errand> errand);
+  // Every rank counts alike, since all take part in every split.
+  int next_split() { return ++splits_; }
+
+  // No call may follow these.
+  Status begin_finalising();
+  Status revoke();
+  // The same, in any stage and with finalising still allowed.
+  void revoke_for_shrink();
   void abort();
+  // Waits for all calls so far, or if not `patiently` has state() report when they have ended.
+  Status drain(bool patiently);
 
  private:
-  Status look_at_brokers();
-  Status fail_for_good(const Error& error);
+  enum class Stage : std::uint8_t { kActive, kFinalising, kRevoked, kAborted };
+
+  Status require_active() const;
+  Status leave_active_stage(Stage next);
+  void list_transfers(std::span<const Call> calls);
+  std::vector<int> find_strangers() const;
+  Status run_task(std::span<const Call> calls);
+  Status state_of_errands();
+  void stop(const char* how, const Error& reason);
 
   std::unique_ptr<Assembly> assembly_;
+  Watch& watch_ = *assembly_->watch;
+  const bool blocking_;
+  Operators operators_;
+  std::atomic<Stage> stage_ = Stage::kActive;
+  std::atomic<bool> shrunk_ = false;
+  std::atomic<bool> draining_ = false;
+  std::atomic<int> splits_ = 0;
+
   std::mutex running_;
-  std::atomic<bool> failed_ = false;
-  std::mutex looking_;
-  Deadline next_look_;  // At the brokers.
-  std::mutex failure_mutex_;
-  Error failure_;
+  std::vector<Transfer> transfers_;
+  Exchange exchange_;
+
+  std::mutex errands_mutex_;
+  std::vector<std::shared_ptr<Errand>> errands_;
+  Status errand_failure_;
 };
 
 }  // namespace gangway

@@ -6,26 +6,46 @@
 #include <tuple>
 #include <vector>
 
-#include "execute/executor.h"
+#include "cause/sent_error.h"
+#include "route/negotiation.h"
 
 namespace gangway {
+
+struct SentRefusal {
+  std::string route;
+  std::string cause;
+  std::string detail;
+
+  static auto fields(auto& self) { return std::tie(self.route, self.cause, self.detail); }
+};
 
 // What every rank is told of one link.
 struct Edge {
   int from = 0;
   int to = 0;
   std::uint8_t medium_number = 0;
-  std::uint64_t inbox_bytes = 0;
-  std::uint64_t companion_bytes = 0;
-  std::string complaint{};  // If the pair is slower than it need be.
+  BoxSize size{};
+  BoxSize companion_size{};
+  std::string route{};
+  bool needs_open_gpus = false;         // As each of NCCL's ways between two GPUs does.
+  std::string complaint{};              // If the pair is slower than it need be.
+  std::vector<SentRefusal> refusals{};  // Only if a report is wanted.
+  std::optional<SentError> failure{};   // If no route joins the pair.
 
   static auto fields(auto& self) {
-    return std::tie(self.from, self.to, self.medium_number, self.inbox_bytes, self.companion_bytes,
-                    self.complaint);
+    return std::tie(self.from, self.to, self.medium_number, self.size, self.companion_size,
+                    self.route, self.needs_open_gpus, self.complaint, self.refusals, self.failure);
   }
 
   Medium medium() const { return static_cast<Medium>(medium_number); }
 };
+
+inline Status require_all_joined(std::span<const Edge> edges) {
+  for (const Edge& edge : edges) {
+    if (edge.failure) return fail(edge.failure->open());
+  }
+  return {};
+}
 
 // Those that large messages cross.
 inline std::vector<Edge> edges_on(std::span<const Ring> rings, std::vector<Edge> edges) {

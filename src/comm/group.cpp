@@ -7,8 +7,31 @@
 namespace gangway {
 namespace {
 
-void keep_first_error(Status& first, Status next) {
-  if (first) first = std::move(next);
+// A failure counts for more than work that goes on.
+void keep_worse(Status& so_far, Status next) {
+  if (!next && (so_far || so_far.error().code == Code::kInProgress)) so_far = std::move(next);
+}
+
+struct Turn {
+  Communicator* communicator;
+  std::span<const Call> calls;  // Those that are left.
+};
+
+// For ranks of one job. A launch blocks once too many of one rank's wait for the others'.
+Status run_in_turns(std::vector<Turn> ranks) {
+  constexpr std::size_t kCallsPerTurn = 64;
+  Status status;
+  while (!ranks.empty()) {
+    for (auto& [communicator, calls] : ranks) {
+      auto now = calls.first(std::min(calls.size(), kCallsPerTurn));
+      // Sends and receives must stay together.
+      if (!std::ranges::all_of(now, &Collective::has_plan, &Call::collective)) now = calls;
+      keep_first_error(status, communicator->run(now));
+      calls = calls.subspan(now.size());
+    }
+    std::erase_if(ranks, [](const Turn& turn) { return turn.calls.empty(); });
+  }
+  return status;
 }
 
 }  // namespace
@@ -21,23 +44,26 @@ Group& Group::of_this_thread() {
 Status Group::end() {
   if (depth_ == 0) return fail(Code::kInvalidUsage, "no group is open on this thread");
   if (--depth_ > 0) return {};
-  Status status;
-  if (!inits_.empty()) status = run_together(std::exchange(inits_, {}));
-  keep_first_error(status, catching([this] { return run_calls(); }));
-  calls_.clear();
-  for (const auto& teardown : std::exchange(teardowns_, {})) keep_first_error(status, teardown());
+  Status status = catching([this] { return run_errands(std::exchange(errands_, {})); });
+  keep_worse(status, catching([this] { return submit(std::exchange(shares_, {})); }));
+  for (const auto& teardown : std::exchange(teardowns_, {})) keep_worse(status, teardown());
   return status;
 }
 
-Status Group::add_init(std::function<Status()> init) {
-  if (!is_open()) return init();
-  inits_.push_back(std::move(init));
+Status Group::add_errand(std::shared_ptr<Errand> errand) {
+  if (!is_open()) return errand->start();
+  errands_.push_back(std::move(errand));
   return {};
 }
 
 Status Group::add_call(const std::shared_ptr<Communicator>& communicator, const Call& call) {
-  if (!is_open()) return communicator->run(call);
-  calls_.push_back({communicator, call});
+  if (!is_open()) {
+    if (communicator->strangers({&call, 1}).empty()) return communicator->run({&call, 1});
+    return submit({{communicator, {call}}});
+  }
+  auto share = std::ranges::find(shares_, communicator, &Share::communicator);
+  if (share == shares_.end()) share = shares_.insert(share, {communicator, {}});
+  share->calls.push_back(call);
   return {};
 }
 
@@ -47,31 +73,58 @@ Status Group::add_teardown(std::function<Status()> teardown) {
   return {};
 }
 
-// Calls on a GPU only enqueue. On the CPU each communicator needs a thread, since they may be ranks
-// of one job.
-Status Group::run_calls() {
+Status Group::run_errands(const std::vector<std::shared_ptr<Errand>>& errands) {
   Status status;
-  std::vector<Communicator*> blocking;
-  for (const auto& [communicator, call] : calls_) {
-    if (!communicator->blocks()) {
-      keep_first_error(status, communicator->run(call));
-    } else if (std::ranges::count(blocking, communicator.get()) == 0) {
-      blocking.push_back(communicator.get());
+  std::vector<std::function<Status()>> blocking;
+  for (const auto& errand : errands) {
+    if (errand->in_background()) {
+      keep_worse(status, errand->start());
+    } else {
+      blocking.emplace_back([&errand] { return errand->start(); });
     }
   }
-  if (blocking.empty()) return status;
+  if (!blocking.empty()) keep_worse(status, run_together(blocking));
+  return status;
+}
 
-  std::vector<std::function<Status()>> jobs;
-  jobs.reserve(blocking.size());
-  for (Communicator* own : blocking) {
-    jobs.emplace_back([this, own]() -> Status {
-      for (const auto& [communicator, call] : calls_) {
-        if (communicator.get() == own) GW_TRY(own->run(call));
-      }
-      return {};
-    });
+// A first link waits for its peer, so an abort must be able to end it.
+Status Group::submit(std::vector<Share> shares) {
+  std::vector<std::function<Status()>> links;
+  for (const Share& share : shares) {
+    if (share.communicator->strangers(share.calls).empty()) continue;
+    links.emplace_back([share] { return share.communicator->link(share.calls); });
   }
-  keep_first_error(status, run_together(jobs));
+  if (links.empty()) return run_shares(shares);
+
+  const bool blocking =
+      std::ranges::all_of(shares, &Communicator::is_blocking, &Share::communicator);
+  const auto link_and_run = [links, shares]() -> Status {
+    GW_TRY(run_together(links));
+    return run_shares(shares);
+  };
+  GW_ASSIGN(const auto errand, Errand::create(link_and_run, !blocking));
+  for (const Share& share : shares) share.communicator->adopt(errand);
+  return errand->start();
+}
+
+// On the CPU each communicator needs a thread, since they may be ranks of one job.
+Status Group::run_shares(const std::vector<Share>& shares) {
+  Status status;
+  std::vector<std::function<Status()>> on_cpu;
+  for (const Share& share : shares) {
+    if (share.communicator->runs_on_cpu()) {
+      on_cpu.emplace_back([&share] { return share.communicator->run(share.calls); });
+      continue;
+    }
+    std::vector<Turn> siblings;
+    for (const auto& [other, calls] : shares) {
+      if (other->is_sibling_of(*share.communicator)) siblings.push_back({other.get(), calls});
+    }
+    if (siblings.front().communicator != share.communicator.get()) continue;
+    keep_first_error(status, siblings.size() == 1 ? share.communicator->run(share.calls)
+                                                  : run_in_turns(std::move(siblings)));
+  }
+  if (!on_cpu.empty()) keep_first_error(status, run_together(on_cpu));
   return status;
 }
 

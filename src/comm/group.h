@@ -9,31 +9,37 @@
 namespace gangway {
 
 // What a thread asks for between ncclGroupStart and the outermost ncclGroupEnd. Outside a group,
-// everything runs at once.
+// everything runs at once. Whatever goes on in the background gives in_progress().
 class Group {
  public:
   static Group& of_this_thread();
 
   bool is_open() const { return depth_ > 0; }
+  bool is_outermost() const { return depth_ == 1; }
   void start() { ++depth_; }
   Status end();
+  // Whether there were any.
+  bool drop_calls() { return !std::exchange(shares_, {}).empty(); }
 
-  Status add_init(std::function<Status()> init);
+  Status add_errand(std::shared_ptr<Errand> errand);
   Status add_call(const std::shared_ptr<Communicator>& communicator, const Call& call);
   // Finalising and destroying come last, so that all aborts of a group precede any wait.
   Status add_teardown(std::function<Status()> teardown);
 
  private:
-  struct PendingCall {
+  // One communicator's calls.
+  struct Share {
     std::shared_ptr<Communicator> communicator;
-    Call call;
+    std::vector<Call> calls;
   };
 
-  Status run_calls();
+  static Status run_errands(const std::vector<std::shared_ptr<Errand>>& errands);
+  static Status submit(std::vector<Share> shares);
+  static Status run_shares(const std::vector<Share>& shares);
 
   int depth_ = 0;
-  std::vector<std::function<Status()>> inits_;
-  std::vector<PendingCall> calls_;
+  std::vector<std::shared_ptr<Errand>> errands_;
+  std::vector<Share> shares_;  // In the order of their first calls.
   std::vector<std::function<Status()>> teardowns_;
 };
 

@@ -1,10 +1,8 @@
 #include "comm/setup.h"
 
-#include <atomic>
-
-#include "base/log.h"
-#include "base/random.h"
 #include "base/settings.h"
+#include "comm/announcement.h"
+#include "comm/handover.h"
 #include "comm/tiers.h"
 #include "comm/wiring.h"
 #include "topology/survey.h"
@@ -12,99 +10,214 @@
 namespace gangway {
 namespace {
 
-struct Card {
-  Identity identity;
-  Endpoint endpoint;
+// What each rank found when it looked for NCCL.
+struct Finding {
+  int version = 0;
+  std::string failure;
 
-  static auto fields(auto& self) { return std::tie(self.identity, self.endpoint); }
+  static auto fields(auto& self) { return std::tie(self.version, self.failure); }
 };
+
+Status require_one_nccl(std::span<const Finding> findings) {
+  for (std::size_t rank = 0; rank < findings.size(); ++rank) {
+    const auto& [version, failure] = findings[rank];
+    if (version == 0) return fail(cause::kNcclNotFound, "rank {}: {}", rank, failure);
+    if (version != findings[0].version) {
+      return fail(cause::kNcclNotFound, "rank 0 has NCCL {} and rank {} has {}",
+                  findings[0].version, rank, version);
+    }
+  }
+  return {};
+}
 
 class Setup {
  public:
   Setup(const InitRequest& request, Session& session, Assembly& assembly)
-      : request_(request), session_(session), assembly_(assembly) {}
+      : request_(request), session_(session), assembly_(assembly), roster_(assembly.roster) {}
 
-  Status run() {
+  // NCCL's id, if the communicator is handed over.
+  Result<std::optional<PackedId>> run() {
     GW_TRY(session_.open());
-    GW_ASSIGN(const auto required, setting::kRequire.chosen());
-    GW_ASSIGN(const auto probe_time, setting::kProbeTimeout.duration());
+    GW_TRY(read_settings());
     GW_ASSIGN(const auto context, request_.gpu);
     std::optional<cuda::SetupScope> scope;
+    if (context) scope.emplace(context->handle);
+    GW_TRY(swap_cards(context));
+    GW_ASSIGN(decision_, decide_by_settings(cards_));
+    GW_TRY(gather_views());
+    if (!decision_) decision_ = decide_by_machines(cards_, views_);
+    GW_ASSIGN(auto id, try_handing_over());
+    if (id) return id;
+
     if (context) {
-      scope.emplace(context->handle);
       GW_ASSIGN(assembly_.gpu, Gpu::open(*context));
     }
-    GW_ASSIGN(const Identity identity, identify(context));
-    GW_TRY(meet(identity));
-    GW_ASSIGN(assembly_.choice, choose_executor(identities_));
-    GW_ASSIGN(const auto views, gather_views(identity));
-    const Topology topology(identities_, views);
-    GW_ASSIGN(const auto edges, wire_up({session_, *acceptor_, identities_, endpoints_, topology,
-                                         required, probe_time},
-                                        assembly_));
-    GW_ASSIGN(assembly_.executor, make_executor(assembly_, edges));
+    GW_TRY(join_neighbours());
+    if (!decision_) decision_ = decide_by_routes(cards_, views_, *topology_, edges_);
+    GW_ASSIGN(id, try_handing_over());
+    if (id) return id;
+
+    GW_TRY(require_all_joined(edges_));
+    GW_TRY(equip());
     // Nobody starts until everybody can.
     GW_TRY(session_.all_gather(true, /*last_round=*/true));
-    report(edges);
-    return {};
+    announce({assembly_, *topology_, edges_, request_.name, decision_->reason});
+    return std::nullopt;
+  }
+
+  // After a failure, which may be that a rank was killed.
+  void clear_away(const Error& error) {
+    if (assembly_.watch) assembly_.watch->fail_for_good(error);
+    for (const Card& card : cards_) remove_socket_files(card.name);
   }
 
  private:
-  Status meet(const Identity& identity) {
-    GW_ASSIGN(auto listeners, Listeners::open(random_bytes<sizeof(SocketName)>()));
-    const Key key = key_for_listener(session_.key(), listeners.endpoint().name);
-    GW_ASSIGN(acceptor_, Acceptor::start(std::move(listeners), key));
-    GW_ASSIGN(const auto cards, session_.all_gather(Card{identity, acceptor_->endpoint()}));
-    for (const Card& card : cards) {
-      identities_.push_back(card.identity);
-      endpoints_.push_back(card.endpoint);
-    }
+  Status read_settings() {
+    roster_.key = session_.key();
+    GW_ASSIGN(roster_.required_routes, setting::kRequire.chosen());
+    GW_ASSIGN(roster_.probe_time, setting::kProbeTimeout.duration());
+    GW_ASSIGN(limits_, WatchLimits::from_settings());
     return {};
   }
 
-  Result<std::vector<Machine>> gather_views(const Identity& identity) {
-    if (!Topology::needs_views(identities_)) return {};
-    return session_.all_gather(survey(identity.gpu->bus_id));
+  Status swap_cards(const std::optional<cuda::Context>& context) {
+    GW_ASSIGN(Card own, Card::draw_up(context));
+    own.holds_root = session_.holds_root();
+    own.most_blocks = request_.most_blocks;
+    GW_ASSIGN(cards_, session_.all_gather(own));
+    for (const Card& card : cards_) roster_.identities.push_back(card.identity);
+    if (const auto holder = std::ranges::find_if(cards_, &Card::holds_root);
+        holder != cards_.end()) {
+      session_.name_root_holder(static_cast<int>(holder - cards_.begin()));
+    }
+    const int most_blocks = std::ranges::min(cards_, {}, &Card::most_blocks).most_blocks;
+    GW_ASSIGN(assembly_.choice, choose_executor(roster_.identities, most_blocks));
+    return {};
   }
 
-  void report(const std::vector<Edge>& edges) const {
-    log(Level::kInfo, text("rank {} of {} is ready, on the {} executor", request_.rank,
-                           request_.ranks, assembly_.choice.name()));
-    if (const auto ignored = ignored_variables(); !ignored.empty()) {
-      log(Level::kInfo, "these variables have no effect: " + join(ignored, ", "));
+  Status gather_views() {
+    if (Topology::needs_views(roster_.identities)) {
+      GW_ASSIGN(views_, session_.all_gather(survey(own_card().identity.gpu->bus_id)));
     }
-    for (const Neighbour& neighbour : assembly_.neighbours) {
-      log(Level::kInfo, neighbour.link.describe(request_.rank, neighbour.peer.rank));
-    }
-    for (std::size_t ring = 0; request_.rank == 0 && ring < assembly_.rings.size(); ++ring) {
-      log(Level::kInfo, text("ring {}: {}", ring, ring_text(assembly_.rings[ring])));
-    }
-    // Once per job, however many pairs and communicators it has.
-    static std::atomic<bool> warned = false;
-    for (const Edge& edge : edges_on(assembly_.rings, edges)) {
-      if (edge.complaint.empty() || warned.exchange(true) || request_.rank != 0) continue;
-      log(Level::kNotice, "this job is slower than it could be: " + edge.complaint);
-    }
+    topology_.emplace(roster_.identities, views_);
+    return {};
   }
+
+  Result<std::optional<PackedId>> try_handing_over() {
+    if (!decision_ || decision_->choice == Decision::kKeep) return std::nullopt;
+    const Result<int> version = request_.successor.load();
+    GW_ASSIGN(
+        const auto findings,
+        session_.all_gather(Finding{version.value_or(0), version ? "" : version.error().detail}));
+    if (const Status found = require_one_nccl(findings); !found) {
+      if (decision_->choice == Decision::kMustHandOver) return fail(found.error());
+      decision_ = {Decision::kKeep, "there is no NCCL to hand over to: " + found.error().detail};
+      return std::nullopt;
+    }
+
+    PackedId id{};
+    if (request_.rank == 0) {
+      GW_ASSIGN(id, request_.successor.make_id());
+    }
+    acceptor_.reset();
+    const std::string own(id.data(), request_.rank == 0 ? id.size() : 0);
+    GW_ASSIGN(const auto ids, session_.all_gather(own, /*last_round=*/true));
+    ids.front().copy(id.data(), id.size());
+    announce({assembly_, *topology_, {}, request_.name, decision_->reason, *version});
+    return id;
+  }
+
+  Status join_neighbours() {
+    GW_ASSIGN(auto listeners, Listeners::open(own_card().name));
+    GW_ASSIGN(acceptor_, Acceptor::start(std::move(listeners),
+                                         key_for_listener(roster_.key, own_card().name)));
+    GW_ASSIGN(roster_.endpoints, session_.all_gather(acceptor_->endpoint()));
+    GW_ASSIGN(edges_,
+              wire_up({session_, *acceptor_, *topology_, cards_[0].wants_report}, assembly_));
+    return {};
+  }
+
+  Status equip() {
+    poll_if_abort_could_block();
+    const std::size_t words = Board::words_for(request_.ranks);
+    if (assembly_.gpu) {
+      GW_ASSIGN(assembly_.pinned_board, cuda::allocate_pinned(words * sizeof(std::uint32_t)));
+      assembly_.board = {reinterpret_cast<std::uint32_t*>(assembly_.pinned_board.get())};
+    } else {
+      assembly_.plain_board.resize(words);
+      assembly_.board = {assembly_.plain_board.data()};
+    }
+    GW_ASSIGN(assembly_.executor, make_executor(assembly_, edges_));
+    GW_ASSIGN(assembly_.pipes, Pipes::create(request_.rank, request_.ranks,
+                                             assembly_.gpu ? &*assembly_.gpu : nullptr));
+    for (const Neighbour& neighbour : assembly_.neighbours) {
+      GW_TRY(assembly_.pipes->add(neighbour.peer.rank, neighbour.link));
+    }
+    return start_watch();
+  }
+
+  // A wait on a flag in GPU memory ends only by a write from another of the GPU's queues.
+  void poll_if_abort_could_block() {
+    const bool stuck = std::ranges::any_of(edges_, [&](const Edge& edge) {
+      return edge.medium() == Medium::kGpuMemory && edge.companion_size.total() == 0 &&
+             (cards_[edge.from].has_one_queue || cards_[edge.to].has_one_queue);
+    });
+    ExecutorChoice& choice = assembly_.choice;
+    if (stuck)
+      choice = {ExecutorChoice::Kind::kFused, choice.polling_blocks, choice.polling_blocks};
+  }
+
+  Status start_watch() {
+    GW_ASSIGN(auto watcher, Watcher::of_process());
+    auto watch =
+        std::make_unique<Watch>(std::move(watcher), request_.rank, assembly_.board, limits_);
+    for (const Neighbour& neighbour : assembly_.neighbours) {
+      GW_TRY(watch->send_pulse(neighbour.peer.connection, session_.deadline()));
+    }
+    assembly_.watch = std::move(watch);
+    for (Neighbour& neighbour : assembly_.neighbours) GW_TRY(keep_watch_on(neighbour, assembly_));
+
+    // In a mesh nobody has any more reason to call.
+    if (request_.ranks > kMaxPorts) {
+      std::vector<SocketName> names;
+      names.reserve(cards_.size());
+      for (const Card& card : cards_) names.push_back(card.name);
+      assembly_.watch->answer_calls(std::move(acceptor_), std::move(names));
+    }
+    acceptor_.reset();
+    return {};
+  }
+
+  const Card& own_card() const { return cards_[request_.rank]; }
 
   const InitRequest& request_;
   Session& session_;
   Assembly& assembly_;
+  Roster& roster_;
+  WatchLimits limits_{};
+  std::vector<Card> cards_;
+  std::vector<Machine> views_;
+  std::optional<Topology> topology_;
+  std::optional<Decision> decision_;
   std::unique_ptr<Acceptor> acceptor_;
-  std::vector<Identity> identities_;
-  std::vector<Endpoint> endpoints_;
+  std::vector<Edge> edges_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Assembly>> assemble(const InitRequest& request) {
-  GW_ASSIGN(const auto patience, setting::kInitTimeout.duration());
-  Session session(request.id, request.rank, request.ranks, patience);
+Result<Formation> assemble(const InitRequest& request) {
   auto assembly = std::make_unique<Assembly>(request.rank, request.ranks);
+  GW_ASSIGN(assembly->roster.patience, setting::kInitTimeout.duration());
+  Session session(request.id, request.rank, request.ranks, assembly->roster.patience);
   Setup setup(request, session, *assembly);
+  const auto handed_over = setup.run();
+  if (handed_over) return *handed_over ? Formation(**handed_over) : Formation(std::move(assembly));
+
   // The root hears of a failure before the peers see their connections close.
-  if (const Status status = setup.run(); !status) return fail(session.abandon(status.error()));
-  return assembly;
+  const Status interruption = check_interruption();
+  const Error error = session.abandon(interruption ? handed_over.error() : interruption.error());
+  setup.clear_away(error);
+  return fail(error);
 }
 
 }  // namespace gangway

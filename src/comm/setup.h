@@ -2,11 +2,18 @@
 
 #include <memory>
 #include <optional>
+#include <variant>
 
 #include "comm/assembly.h"
 #include "rendezvous/unique_id.h"
 
 namespace gangway {
+
+// What init needs of the program's own NCCL, to hand a communicator over.
+struct Successor {
+  Result<int> (*load)();  // Gives its version.
+  Result<PackedId> (*make_id)();
+};
 
 struct InitRequest {
   UniqueId id;
@@ -14,9 +21,15 @@ struct InitRequest {
   int ranks = 1;
   // Chosen on the calling thread. An error is reported to the other ranks like any later one.
   Result<std::optional<cuda::Context>> gpu;
+  Successor successor{};
+  int most_blocks = INT_MAX;
+  std::string name{};
 };
 
-// Returns on every rank with a working assembly, or on every rank with an error.
-Result<std::unique_ptr<Assembly>> assemble(const InitRequest& request);
+// A working assembly, or the id with which the ranks are to start NCCL.
+using Formation = std::variant<std::unique_ptr<Assembly>, PackedId>;
+
+// Ends in the same way on every rank.
+Result<Formation> assemble(const InitRequest& request);
 
 }  // namespace gangway

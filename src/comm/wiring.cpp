@@ -28,7 +28,8 @@ class Wiring {
   // All pairs are tried, so the search knows every route.
   Status wire_mesh() {
     GW_TRY(join_neighbourhood());
-    if (ranks_ >= kFewestRanksForRings && !all_hops_alike(ranks_, hops())) {
+    if (require_all_joined(edges_) && ranks_ >= kFewestRanksForRings &&
+        !all_hops_alike(ranks_, hops())) {
       assembly_.rings = find_rings(ranks_, hops());
     }
     return {};
@@ -37,7 +38,8 @@ class Wiring {
   // Pairs that were not tried are taken at the hardware's word, and a ring that then gets some slow
   // routes makes way for one that avoids them.
   Status wire_ring() {
-    const bool searches = Topology::needs_views(known_.identities) && ranks_ <= kMostSearchedRanks;
+    const bool searches =
+        Topology::needs_views(assembly_.roster.identities) && ranks_ <= kMostSearchedRanks;
     for (int tried = 0; tried < kMostRingsTried; ++tried) {
       std::vector<Ring> rings =
           searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{ring_in_rank_order(ranks_)};
@@ -45,6 +47,7 @@ class Wiring {
       assembly_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
       assembly_.rings = std::move(rings);
       GW_TRY(join_neighbourhood());
+      if (!require_all_joined(edges_)) break;
       // If no pair did better than host memory, others are unlikely to.
       if (std::ranges::count(edges_, Medium::kHostMemory, &Edge::medium) == ranks_) break;
     }
@@ -69,8 +72,13 @@ class Wiring {
     std::ranges::sort(order, {}, [&](const Neighbour* next) { return next->peer.rank ^ rank_; });
     std::vector<Edge> own;
     for (Neighbour* neighbour : order) {
-      if (!neighbour->link.method) GW_TRY(join(*neighbour));
-      if (neighbour->peer.rank > rank_) own.push_back(edge_to(*neighbour));
+      const int peer = neighbour->peer.rank;
+      const Status joined = neighbour->link.method ? Status() : join(*neighbour);
+      if (!joined && joined.error().cause != &cause::kNoRoute) return fail(joined.error());
+      if (peer < rank_) continue;
+      own.push_back(
+          joined ? edge_to(*neighbour)
+                 : Edge{.from = rank_, .to = peer, .failure = SentError::from(joined.error())});
     }
 
     GW_ASSIGN(const auto by_rank, known_.session.all_gather(own));
@@ -92,8 +100,8 @@ class Wiring {
       const int rank = wanted.rank_at(port);
       if (rank != rank_ && !connected_.contains(rank)) strangers.push_back(rank);
     }
-    GW_ASSIGN(auto peers,
-              connect_peers(known_.session, known_.acceptor, rank_, strangers, known_.endpoints));
+    GW_ASSIGN(auto peers, connect_peers(known_.session, known_.acceptor, rank_, strangers,
+                                        assembly_.roster.endpoints));
     for (Peer& peer : peers) {
       Neighbour& neighbour = connected_[peer.rank];
       neighbour.peer = std::move(peer);
@@ -107,31 +115,26 @@ class Wiring {
   }
 
   Status join(Neighbour& neighbour) const {
-    Peer& peer = neighbour.peer;
-    const Pair pair{rank_,
-                    known_.identities[rank_],
-                    peer,
-                    known_.identities[peer.rank],
-                    assembly_.gpu ? &*assembly_.gpu : nullptr,
-                    known_.probe_time};
-    if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
-      GW_TRY(introduce_through_broker(rank_, peer, known_.probe_time, known_.session.deadline()));
-    }
     GW_ASSIGN(neighbour.link,
-              negotiate(pair, {all_routes(), known_.required_routes, assembly_.choice,
-                               assembly_.neighbourhood.peers(), known_.session.deadline()}));
-    if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, peer.rank).name();
+              make_link(assembly_, neighbour.peer, assembly_.neighbourhood.peers()));
+    if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, neighbour.peer.rank).name();
     return {};
   }
 
   Edge edge_to(const Neighbour& neighbour) const {
     const Link& link = neighbour.link;
-    return {rank_,
-            neighbour.peer.rank,
-            static_cast<std::uint8_t>(link.route->medium),
-            link.inbox_bytes,
-            link.companion_bytes,
-            link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
+    Edge edge{rank_,
+              neighbour.peer.rank,
+              static_cast<std::uint8_t>(link.route->medium),
+              link.size,
+              link.companion_size,
+              link.route->name,
+              link.method->needs_open_gpus(),
+              link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
+    for (const auto& [route, cause, detail] : link.refusals) {
+      if (known_.wants_refusals) edge.refusals.push_back({route, std::string(cause->id), detail});
+    }
+    return edge;
   }
 
   const Acquaintance& known_;
@@ -144,6 +147,32 @@ class Wiring {
 };
 
 }  // namespace
+
+Status keep_watch_on(Neighbour& neighbour, Assembly& assembly) {
+  Connection& connection = neighbour.peer.connection;
+  GW_ASSIGN(auto pulse, Watch::receive_pulse(connection, after(assembly.roster.patience)));
+  assembly.watch->add_line(neighbour.peer.rank, std::move(connection), std::move(pulse));
+  if (neighbour.link.route->medium == Medium::kRelay) {
+    assembly.watch->add_check([&method = *neighbour.link.method] { return method.health(); });
+  }
+  return {};
+}
+
+Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers) {
+  const Roster& roster = assembly.roster;
+  const Pair pair{assembly.rank(),
+                  roster.identities[assembly.rank()],
+                  peer,
+                  roster.identities[peer.rank],
+                  assembly.gpu ? &*assembly.gpu : nullptr,
+                  roster.probe_time};
+  const Deadline deadline = after(roster.patience);
+  if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
+    GW_TRY(introduce_through_broker(pair.rank, peer, roster.probe_time, deadline));
+  }
+  return negotiate(pair, {all_routes(), roster.required_routes, assembly.choice, collective_peers,
+                          deadline, assembly.ranks()});
+}
 
 Result<std::vector<Edge>> wire_up(const Acquaintance& acquaintance, Assembly& assembly) {
   return Wiring(acquaintance, assembly).run();

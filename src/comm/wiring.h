@@ -6,19 +6,23 @@
 
 namespace gangway {
 
-// What the ranks have found out about each other, and what this one was told to do.
+// What init has at hand besides the roster.
 struct Acquaintance {
   Session& session;
   Acceptor& acceptor;
-  std::span<const Identity> identities;  // By rank, as is the next.
-  std::span<const Endpoint> endpoints;
   const Topology& topology;
-  std::vector<std::string> required_routes;
-  std::chrono::milliseconds probe_time;
+  bool wants_refusals;  // In the edges.
 };
 
 // Gives the assembly its neighbours and its rings, which follow from the topology and from the
-// routes that pairs really won. Run by all ranks at once. Returns every link of the communicator.
+// routes that pairs really won. Run by all ranks at once. Returns every link of the communicator,
+// and every pair that no route joins.
 Result<std::vector<Edge>> wire_up(const Acquaintance& acquaintance, Assembly& assembly);
+
+// After Watch::send_pulse() on a joined neighbour's connection, gives that to the watch.
+Status keep_watch_on(Neighbour& neighbour, Assembly& assembly);
+
+// Run by both ranks of a pair at once. `collective_peers` is as in Terms.
+Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers);
 
 }  // namespace gangway

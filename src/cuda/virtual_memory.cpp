@@ -34,7 +34,7 @@ Result<Descriptor> export_allocation(const Allocation& allocation) {
   int number = -1;
   GW_TRY(GW_CUDA(cuMemExportToShareableHandle, &number, allocation.get(), kHandleDescriptor, 0));
   ::fcntl(number, F_SETFD, FD_CLOEXEC);
-  return Descriptor(number);
+  return Descriptor::adopt_privately([&] { return number; }, "exporting GPU memory");
 }
 
 Result<Allocation> import_allocation(const Descriptor& descriptor) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "execute/minifloat.h"
@@ -12,6 +13,14 @@
 
 namespace gangway {
 
+// What a rank multiplies its own input by before a sum. It has the elements' type.
+struct Factor {
+  enum Place : std::uint8_t { kNone, kHere, kInMemory };
+
+  std::uint64_t bits = 0;  // The value, or its address, which is read as the call runs.
+  Place place = kNone;
+};
+
 struct Reduction {
   DataType type = DataType::kFloat32;
   Operator op = Operator::kSum;
@@ -19,12 +28,13 @@ struct Reduction {
   // A floating-point average scales its inputs by a power of two no greater than 1 / ranks. That is
   // exact, and the sum cannot overflow where the average would not.
   float input_scale = 1;
+  Factor factor{};
 
-  static Reduction of(const Collective& collective, int rank_count) {
+  static Reduction of(const Collective& collective, int rank_count, Factor factor = {}) {
     const auto ranks = static_cast<std::uint32_t>(rank_count);
     const bool averages = collective.op == Operator::kAverage;
     return {collective.type, collective.op, ranks,
-            averages ? 1.0F / static_cast<float>(std::bit_ceil(ranks)) : 1.0F};
+            averages ? 1.0F / static_cast<float>(std::bit_ceil(ranks)) : 1.0F, factor};
   }
 };
 
@@ -64,6 +74,22 @@ GW_PORTABLE W combine(W a, W b) {
   } else {
     return static_cast<W>(kOp == Operator::kProduct ? a * b : a + b);
   }
+}
+
+template <class T>
+GW_PORTABLE T value_of(Factor factor) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): one word holds either.
+  const void* address =
+      factor.place == Factor::kHere ? &factor.bits : reinterpret_cast<void*>(factor.bits);
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+// Rounded to the elements' type, in which it then travels.
+template <class T>
+GW_PORTABLE T multiply(T value, T factor) {
+  return narrow<T>(combine<Operator::kProduct>(widen(value, 1.0F), widen(factor, 1.0F)));
 }
 
 // An integer average is the wrapped sum divided towards zero, as in NCCL.

@@ -12,10 +12,13 @@ namespace {
 
 // Of the 128 MiB of GPU memory that a rank may use, the rest is left for kernels and counters.
 constexpr std::size_t kGpuBudget = 96 * kMiB;
+constexpr std::size_t kGpuPipeBudget = 24 * kMiB;
 // Pinning takes about 0.6 ms per MiB, on both ends.
 constexpr std::size_t kPinnedBudget = 32 * kMiB;
+constexpr std::size_t kPinnedPipeBudget = 8 * kMiB;
 // Larger rings would fall out of the caches: the GPU's L2, or a core's.
 constexpr std::size_t kLargestFusedInbox = 20 * kMiB;
+constexpr std::size_t kLargestPipe = 16 * kMiB;
 constexpr std::size_t kCpuInbox = 512 * kKiB + kSignalBytes;
 
 struct Tenants {
@@ -40,7 +43,14 @@ std::size_t ExecutorChoice::inbox_bytes(Medium medium, int peers) const {
   return polled ? std::min(share, kLargestFusedInbox) : share;
 }
 
-Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks) {
+std::size_t ExecutorChoice::pipe_bytes(Medium medium, int ranks) const {
+  if (kind == Kind::kCpu) return kCpuInbox;
+  const std::size_t budget = medium == Medium::kHostMemory ? kPinnedPipeBudget : kGpuPipeBudget;
+  const std::size_t share = round_down(budget / std::max(ranks - 1, 1), cuda::kAllocationGranule);
+  return std::clamp(share, cuda::kAllocationGranule, kLargestPipe);
+}
+
+Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks, int most_blocks) {
   const auto has_gpu = [](const Identity& rank) { return rank.gpu.has_value(); };
   const auto with_gpu = std::ranges::find_if(ranks, has_gpu);
   const auto without_gpu = std::ranges::find_if_not(ranks, has_gpu);
@@ -59,8 +69,8 @@ Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks) {
   }
 
   // A polling block waits for the same block of each peer, so all must fit on the GPU at once.
-  int fitting = kMaxFusedBlocks;
-  int smallest_gpu = with_gpu->gpu->multiprocessors;
+  int fitting = std::min(kMaxFusedBlocks, most_blocks);
+  int smallest_gpu = most_blocks;
   bool concurrent = true;
   for (const Identity& rank : ranks) {
     const Tenants& tenants = gpus[rank.gpu->uuid];
@@ -69,11 +79,13 @@ Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks) {
     concurrent &= tenants.one_process || tenants.all_under_mps;
   }
   if (concurrent && fitting > 0) {
-    return ExecutorChoice{ExecutorChoice::Kind::kFused, static_cast<std::uint32_t>(fitting)};
+    const auto blocks = static_cast<std::uint32_t>(fitting);
+    return ExecutorChoice{ExecutorChoice::Kind::kFused, blocks, blocks};
   }
   // During its time slice a rank has the whole GPU to itself.
-  return ExecutorChoice{ExecutorChoice::Kind::kStream,
-                        static_cast<std::uint32_t>(std::max(smallest_gpu, 1))};
+  const auto blocks = static_cast<std::uint32_t>(std::max(smallest_gpu, 1));
+  return ExecutorChoice{ExecutorChoice::Kind::kStream, blocks,
+                        std::min<std::uint32_t>(blocks, kMaxFusedBlocks)};
 }
 
 }  // namespace gangway

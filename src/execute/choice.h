@@ -13,14 +13,18 @@ struct ExecutorChoice {
   enum class Kind : std::uint8_t { kFused, kStream, kCpu };
 
   Kind kind = Kind::kCpu;
-  std::uint32_t blocks = 0;  // The most that a kernel may have.
+  std::uint32_t blocks = 0;          // The most that a kernel may have.
+  std::uint32_t polling_blocks = 0;  // The same, for one that polls.
 
   const char* name() const;
 
   // The size of the inbox for each of `peers` peers; on a relay, with its outbox.
   std::size_t inbox_bytes(Medium medium, int peers) const;
+  // Likewise of the pipes that follow it.
+  std::size_t pipe_bytes(Medium medium, int ranks) const;
 };
 
-Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks);
+// `most_blocks` is the least that any rank has asked for.
+Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks, int most_blocks = INT_MAX);
 
 }  // namespace gangway

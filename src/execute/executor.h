@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <vector>
 
 #include "base/deadline.h"
 #include "base/error.h"
-#include "channel/doorbells.h"
+#include "channel/pipe.h"
 #include "cuda/api.h"
 #include "execute/work.h"
 #include "plan/planner.h"
@@ -16,10 +18,38 @@ struct Call {
   const std::byte* input = nullptr;
   std::byte* output = nullptr;
   cuda::StreamHandle stream = nullptr;
+  Factor factor{};
+};
+
+// Sends and receives that make progress side by side.
+struct Exchange {
+  struct LocalCopy {
+    std::byte* to;
+    const std::byte* from;
+    std::size_t bytes;
+  };
+
+  std::vector<Flow> flows;
+  std::vector<Message> messages;
+  std::vector<LocalCopy> copies;
+};
+
+// What one communicator runs as a whole: a call, or its share of a group.
+struct Task {
+  std::span<const Call> calls;  // Those with a plan and at least one element run in order.
+  const Exchange& exchange;     // Stands for the others, and comes after them.
 };
 
 // Where a channel's slots live: in the receiver's GPU, in host memory, or in both ranks' GPUs.
 enum class Medium : std::uint8_t { kGpuMemory, kHostMemory, kRelay };
+
+// The signal rows of one port, for a stream to wait on.
+struct Flags {
+  SignalRow* own = nullptr;
+  SignalRow* peers = nullptr;
+  SignalRow* own_on_cpu = nullptr;  // Null if they lie in GPU memory.
+  bool relayed = false;
+};
 
 // A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so
 // that every rank cuts a message in the same way.
@@ -28,11 +58,12 @@ struct Channels {
   Ports ports{};
   std::size_t inbox_bytes = 0;  // On a relay, of the inbox and the outbox together.
   Medium medium = Medium::kGpuMemory;
-  std::array<Doorbells*, kMaxPorts> doorbells{};  // Of the relayed ports.
-  bool only_large = false;                        // Small messages have other channels.
+  std::array<Flags, kMaxPorts> flags{};
+  bool only_large = false;  // Small messages have other channels.
 };
 
-// Runs calls on channels, one after another. Only abort() may be called beside another method.
+// Runs tasks on channels, one after another. Only the last two methods may be called beside
+// another.
 class Executor {
  public:
   Executor() = default;
@@ -40,15 +71,21 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
   virtual ~Executor() = default;
 
-  // For a call of at least one element.
-  virtual Status run(const Call& call) = 0;
+  virtual Status run(const Task& task) = 0;
+  // Whether any task went into a graph.
+  virtual bool has_captured() const { return false; }
 
-  // Whether every call so far has ended by then.
+  // Whether every task so far has ended by then.
   virtual Result<bool> finishes_by(Deadline deadline) = 0;
 
-  // Ends every wait, now and later. No peer is sent anything that an ended wait left unfinished.
+  // Ends every wait, now and later, once the board says that the program has aborted. No peer is
+  // sent anything that an ended wait left unfinished.
   virtual void abort() = 0;
 };
+
+inline bool needs_plan(const Call& call) {
+  return call.collective.has_plan() && call.collective.count > 0;
+}
 
 // One hop, if a rank then sends no more than `one_shot_bytes`.
 inline Goal goal_for(const Collective& collective, const Neighbourhood& neighbourhood,
@@ -60,7 +97,8 @@ inline Goal goal_for(const Collective& collective, const Neighbourhood& neighbou
 inline Work work_of(const Call& call, const Neighbourhood& neighbourhood, const Plan& plan,
                     const CutLimits& limits) {
   return {call.input, call.output, cut_message(call.collective, plan, limits),
-          Reduction::of(call.collective, neighbourhood.ranks())};
+          Reduction::of(call.collective, neighbourhood.ranks(), call.factor),
+          call.collective.signature()};
 }
 
 inline Failure aborted() { return fail(Code::kInvalidUsage, "the communicator was aborted"); }

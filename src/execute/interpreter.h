@@ -52,7 +52,8 @@ GW_PORTABLE Move move_of(const Work& work, const Plan& plan, const Step& step, s
   }
   if (contains(step.destinations, plan.own_port)) {
     move.output = work.output + (plan.output_has_parts ? in_message : in_part);
-    if (move.input == move.output && !move.reduces()) {
+    if (move.input == move.output && !move.reduces() &&
+        work.reduction.factor.place == Factor::kNone) {
       move.destinations = without(move.destinations, port_bit(plan.own_port));
     }
   }

@@ -1,5 +1,6 @@
 // Every kernel's entry point. They become one fat binary, which execute/gpu/gpu.cpp loads.
 
+#include "execute/exchange/lane.cuh"
 #include "execute/fused/lane.cuh"
 #include "execute/gpu/probe_launch.h"
 #include "execute/stream/phase.cuh"
@@ -19,6 +20,17 @@ extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gan
 extern "C" __global__ __launch_bounds__(gangway::kStreamBlockThreads, 1) void gangway_stream_phase(
     const __grid_constant__ gangway::StreamLaunch launch) {
   gangway::gpu::run_stream_phase(launch);
+}
+
+extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_exchange(
+    const __grid_constant__ gangway::ExchangeLaunch launch) {
+  gangway::gpu::run_exchange(launch);
+}
+
+extern "C" __global__ void gangway_stash(const __grid_constant__ gangway::StashLaunch launch) {
+  for (std::uint32_t at = threadIdx.x; at < gangway::ListPiece::kBytes; at += blockDim.x) {
+    launch.to->bytes[at] = launch.piece.bytes[at];
+  }
 }
 
 extern "C" __global__ void gangway_copy(const gangway::GpuCopy copy) {

@@ -16,6 +16,7 @@ using PortAddresses = std::array<std::byte*, kMaxPorts>;
 struct Ports {
   PortAddresses inbox{};
   PortAddresses outbox{};
+  std::array<std::uint16_t, kMaxPorts> rank{};
 };
 
 // One call, ready for its plans to run. Plain data: it travels as a kernel's argument.
@@ -24,6 +25,7 @@ struct Work {
   std::byte* output = nullptr;
   Cut cut;
   Reduction reduction;
+  std::uint32_t signature = 0;
 };
 
 // The channels on which one phase takes a slot.
@@ -61,6 +63,9 @@ struct Move {
   }
   GW_PORTABLE float scale_of(int port, const Reduction& reduction) const {
     return receives_partial && port != own_port ? 1.0F : reduction.input_scale;
+  }
+  GW_PORTABLE bool multiplies(const Reduction& reduction) const {
+    return reduction.factor.place != Factor::kNone && contains(sources, own_port);
   }
   GW_PORTABLE bool divides(const Reduction& reduction) const {
     return completes && reduction.op == Operator::kAverage;

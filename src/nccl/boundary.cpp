@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/bytes.h"
+#include "base/fork.h"
 #include "base/log.h"
 
 namespace gangway::nccl {
@@ -13,13 +14,8 @@ namespace {
 // Fixed in size, so that running out of memory can be reported too.
 using Message = std::array<char, 8 * kKiB>;
 
-std::mutex latest_mutex;
+// Guarded by the lock on forks, so that a child never finds it held.
 Message latest;
-
-void remember(const char* call, const char* reason) {
-  const std::lock_guard lock(latest_mutex);
-  std::snprintf(latest.data(), latest.size(), "gangway: %s: %s", call, reason);
-}
 
 ResultCode result_of(Code code) {
   switch (code) {
@@ -29,6 +25,7 @@ ResultCode result_of(Code code) {
     case Code::kInvalidArgument: return kInvalidArgument;
     case Code::kInvalidUsage: return kInvalidUsage;
     case Code::kRemote: return kRemoteError;
+    case Code::kInProgress: return kInProgress;
     case Code::kInternal: break;
   }
   return kInternalError;
@@ -36,20 +33,34 @@ ResultCode result_of(Code code) {
 
 }  // namespace
 
+Code code_of(ResultCode result) {
+  for (const Code code :
+       {Code::kCuda, Code::kSystem, Code::kInvalidArgument, Code::kInvalidUsage, Code::kRemote}) {
+    if (result_of(code) == result) return code;
+  }
+  return Code::kInternal;
+}
+
+void remember(const char* call, const char* preamble, const char* reason) noexcept {
+  const auto lock = hold_off_forks();
+  std::snprintf(latest.data(), latest.size(), "gangway: %s: %s%s", call, preamble, reason);
+}
+
 ResultCode report(const char* call, const Error& error) noexcept {
+  if (error.code == Code::kInProgress) return kInProgress;
   try {
     const std::string reason = describe(error);
-    remember(call, reason.c_str());
+    remember(call, "", reason.c_str());
     log(Level::kError, text("{}: {}", call, reason));
   } catch (const std::exception&) {
-    remember(call, error.detail.c_str());
+    remember(call, "", error.detail.c_str());
   }
   return result_of(error.code);
 }
 
 ResultCode report_exception(const char* call, const std::exception& exception) noexcept {
   const bool out_of_memory = dynamic_cast<const std::bad_alloc*>(&exception) != nullptr;
-  remember(call, out_of_memory ? "out of memory" : exception.what());
+  remember(call, "", out_of_memory ? "out of memory" : exception.what());
   return out_of_memory ? kSystemError : kInternalError;
 }
 
@@ -58,7 +69,7 @@ const char* last_error() noexcept {
   thread_local std::unique_ptr<Message> copy;
   if (!copy) copy.reset(new (std::nothrow) Message);
   if (!copy) return "gangway: out of memory";
-  const std::lock_guard lock(latest_mutex);
+  const auto lock = hold_off_forks();
   *copy = latest;
   return copy->data();
 }

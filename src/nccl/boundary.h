@@ -12,15 +12,25 @@ namespace gangway::nccl {
 ResultCode report(const char* call, const Error& error) noexcept;
 ResultCode report_exception(const char* call, const std::exception& exception) noexcept;
 
+Code code_of(ResultCode result);
+void remember(const char* call, const char* preamble, const char* reason) noexcept;
+
 // The latest report of any thread, as in NCCL. Valid until this thread asks again.
 const char* last_error() noexcept;
 
-// Every entry point runs inside this.
+inline ResultCode conclude(const char* call, const Status& status) {
+  return status ? kSuccess : report(call, status.error());
+}
+inline ResultCode conclude(const char* /*call*/, ResultCode result) { return result; }
+inline ResultCode conclude(const char* call, const Result<ResultCode>& result) {
+  return result ? *result : report(call, result.error());
+}
+
+// Every entry point runs inside this. The body gives a Status, or a code that has been reported.
 template <class Body>
 ResultCode guard(const char* call, Body body) {
   try {
-    const Status status = body();
-    return status ? kSuccess : report(call, status.error());
+    return conclude(call, body());
   } catch (const std::exception& exception) {
     return report_exception(call, exception);
   }

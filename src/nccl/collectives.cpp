@@ -1,5 +1,6 @@
+#include <cstring>
+
 #include "comm/group.h"
-#include "nccl/boundary.h"
 #include "nccl/handles.h"
 
 namespace gangway::nccl {
@@ -7,36 +8,38 @@ namespace {
 
 using Kind = Collective::Kind;
 
-struct Arguments {
+Result<DataType> data_type(int type) {
+  if (type >= 0 && type < kDataTypes) return static_cast<DataType>(type);
+  return fail(Code::kInvalidArgument, "datatype {} is not one of NCCL's types, 0 to {}", type,
+              kDataTypes - 1);
+}
+
+// A call as the program gave it.
+struct Submission {
   Kind kind;
   const void* input;
   void* output;
   std::size_t count;
   int type;
+  Stream stream;
   int op = 0;
   int root = 0;
-};
 
-ResultCode submit(const char* name, const Arguments& given, Comm comm, Stream stream) {
-  return guard(name, [&]() -> Status {
-    GW_ASSIGN(const auto communicator, communicator_of(comm));
-    if (given.type < 0 || given.type >= kDataTypes) {
-      return fail(Code::kInvalidArgument, "datatype {} is not one of NCCL's types, 0 to {}",
-                  given.type, kDataTypes - 1);
+  Status operator()(Own communicator) const {
+    Call call{{.kind = kind, .root = root, .count = count},
+              static_cast<const std::byte*>(input),
+              static_cast<std::byte*>(output),
+              stream};
+    GW_ASSIGN(call.collective.type, data_type(type));
+    if (op >= 0 && op < kOperators) {
+      call.collective.op = static_cast<Operator>(op);
+    } else {
+      GW_ASSIGN(call.factor, communicator->operators().find(op, call.collective.type));
     }
-    if (given.op < 0 || given.op >= kOperators) {
-      return fail(Code::kInvalidArgument, "op {} is not one of NCCL's operators, 0 to {}", given.op,
-                  kOperators - 1);
-    }
-    const Call call{{given.kind, static_cast<DataType>(given.type), static_cast<Operator>(given.op),
-                     given.root, given.count},
-                    static_cast<const std::byte*>(given.input),
-                    static_cast<std::byte*>(given.output),
-                    stream};
     GW_TRY(communicator->check(call));
     return Group::of_this_thread().add_call(communicator, call);
-  });
-}
+  }
+};
 
 }  // namespace
 
@@ -44,41 +47,90 @@ extern "C" {
 
 ResultCode ncclAllReduce(const void* input, void* output, std::size_t count, int type, int op,
                          Comm comm, Stream stream) {
-  return submit(__func__, {Kind::kAllReduce, input, output, count, type, op}, comm, stream);
+  const Submission own{Kind::kAllReduce, input, output, count, type, stream, op};
+  return serve(__func__, own, input, output, count, type, op, comm, stream);
 }
 
 ResultCode ncclAllGather(const void* input, void* output, std::size_t count, int type, Comm comm,
                          Stream stream) {
-  return submit(__func__, {Kind::kAllGather, input, output, count, type}, comm, stream);
+  const Submission own{Kind::kAllGather, input, output, count, type, stream};
+  return serve(__func__, own, input, output, count, type, comm, stream);
 }
 
 ResultCode ncclReduceScatter(const void* input, void* output, std::size_t count, int type, int op,
                              Comm comm, Stream stream) {
-  return submit(__func__, {Kind::kReduceScatter, input, output, count, type, op}, comm, stream);
+  const Submission own{Kind::kReduceScatter, input, output, count, type, stream, op};
+  return serve(__func__, own, input, output, count, type, op, comm, stream);
 }
 
 ResultCode ncclBroadcast(const void* input, void* output, std::size_t count, int type, int root,
                          Comm comm, Stream stream) {
-  return submit(__func__, {Kind::kBroadcast, input, output, count, type, 0, root}, comm, stream);
+  const Submission own{Kind::kBroadcast, input, output, count, type, stream, 0, root};
+  return serve(__func__, own, input, output, count, type, root, comm, stream);
 }
 
 ResultCode ncclBcast(void* buffer, std::size_t count, int type, int root, Comm comm,
                      Stream stream) {
-  return submit(__func__, {Kind::kBroadcast, buffer, buffer, count, type, 0, root}, comm, stream);
+  const Submission own{Kind::kBroadcast, buffer, buffer, count, type, stream, 0, root};
+  return serve(__func__, own, buffer, count, type, root, comm, stream);
 }
 
 ResultCode ncclReduce(const void* input, void* output, std::size_t count, int type, int op,
                       int root, Comm comm, Stream stream) {
-  return submit(__func__, {Kind::kReduce, input, output, count, type, op, root}, comm, stream);
+  const Submission own{Kind::kReduce, input, output, count, type, stream, op, root};
+  return serve(__func__, own, input, output, count, type, op, root, comm, stream);
 }
 
-ResultCode ncclGroupStart() {
-  Group::of_this_thread().start();
-  return kSuccess;
+ResultCode ncclAlltoAll(const void* input, void* output, std::size_t count, int type, Comm comm,
+                        Stream stream) {
+  const Submission own{Kind::kAllToAll, input, output, count, type, stream};
+  return serve(__func__, own, input, output, count, type, comm, stream);
 }
 
-ResultCode ncclGroupEnd() {
-  return guard(__func__, [] { return Group::of_this_thread().end(); });
+ResultCode ncclGather(const void* input, void* output, std::size_t count, int type, int root,
+                      Comm comm, Stream stream) {
+  const Submission own{Kind::kGather, input, output, count, type, stream, 0, root};
+  return serve(__func__, own, input, output, count, type, root, comm, stream);
+}
+
+ResultCode ncclScatter(const void* input, void* output, std::size_t count, int type, int root,
+                       Comm comm, Stream stream) {
+  const Submission own{Kind::kScatter, input, output, count, type, stream, 0, root};
+  return serve(__func__, own, input, output, count, type, root, comm, stream);
+}
+
+ResultCode ncclSend(const void* input, std::size_t count, int type, int peer, Comm comm,
+                    Stream stream) {
+  const Submission own{Kind::kSend, input, nullptr, count, type, stream, 0, peer};
+  return serve(__func__, own, input, count, type, peer, comm, stream);
+}
+
+ResultCode ncclRecv(void* output, std::size_t count, int type, int peer, Comm comm, Stream stream) {
+  const Submission own{Kind::kReceive, nullptr, output, count, type, stream, 0, peer};
+  return serve(__func__, own, output, count, type, peer, comm, stream);
+}
+
+ResultCode ncclRedOpCreatePreMulSum(int* op, void* scalar, int type, int residence, Comm comm) {
+  const auto own = [&](Own communicator) -> Status {
+    GW_TRY(require(op, "op"));
+    GW_TRY(require(scalar, "scalar"));
+    GW_ASSIGN(const DataType element, data_type(type));
+    Factor factor{reinterpret_cast<std::uintptr_t>(scalar), Factor::kInMemory};
+    if (residence == kScalarOnHost) {
+      factor = {0, Factor::kHere};
+      std::memcpy(&factor.bits, scalar, size_of(element));
+    } else if (residence != kScalarOnDevice) {
+      return fail(Code::kInvalidArgument, "residence {} is neither 0 nor 1", residence);
+    }
+    *op = communicator->operators().add(element, factor);
+    return {};
+  };
+  return serve(__func__, own, op, scalar, type, residence, comm);
+}
+
+ResultCode ncclRedOpDestroy(int op, Comm comm) {
+  return serve(
+      __func__, [&](Own communicator) { return communicator->operators().remove(op); }, op, comm);
 }
 }
 

@@ -1,149 +1,112 @@
-#include <climits>
-
 #include "comm/group.h"
-#include "nccl/boundary.h"
 #include "nccl/handles.h"
-#include "rendezvous/hosting.h"
 
-// Making, asking and ending communicators.
+// Asking and ending communicators.
 
 namespace gangway::nccl {
 namespace {
 
-Status check_rank_count(int ranks) {
-  if (ranks >= 1 && ranks <= kMaxRanks) return {};
-  return fail(Code::kInvalidArgument, "the rank count {} is not from 1 to {}", ranks, kMaxRanks);
+// Gives what the handle stood for, once nothing more can come of its init.
+Result<Referent> end_handle(Comm comm) {
+  GW_ASSIGN(const Referent referent, look_up(comm));
+  if (referent.init) {
+    referent.init->cancel(aborted().value());
+    referent.init->wait();
+  }
+  // A blocking init that fails releases its handle itself.
+  return referent.init ? release_handle(comm).value_or(Referent{}) : release_handle(comm);
 }
 
-// The rest of a configuration holds hints for NCCL's own kernels and plugins. A non-blocking init
-// is allowed to be complete when it returns, and here it always is.
-Status check_config(const ConfigHeader* config) {
-  if (config == nullptr) return {};
-  if (config->magic != kConfigMagic || config->size < sizeof(ConfigHeader)) {
-    return fail(Code::kInvalidArgument, "config was not set to NCCL_CONFIG_INITIALIZER");
-  }
-  if (config->blocking != INT_MIN && config->blocking != 0 && config->blocking != 1) {
-    return fail(Code::kInvalidArgument, "config.blocking is {}, not 0 or 1", config->blocking);
-  }
-  return {};
+template <class Read>
+ResultCode query(const char* call, Comm comm, int* out, Read read) {
+  const auto own = [&](Own communicator) {
+    return require(out, "the pointer for the answer").map([&] { *out = read(*communicator); });
+  };
+  return serve(call, own, comm, out);
 }
 
-Status start_init(Comm* out, InitRequest request) {
-  // Set now: by the end of a group, the program may have copied `out` and let it go.
-  auto* const handle = *out = reserve_handle();
-  Status status = Group::of_this_thread().add_init([handle, request = std::move(request)] {
-    return assemble(request).map([&](std::unique_ptr<Assembly> assembly) {
-      fill_handle(handle, std::make_shared<Communicator>(std::move(assembly)));
-    });
-  });
-  if (!status) release_handle(std::exchange(*out, nullptr));
-  return status;
-}
-
-Status init_rank(Comm* out, int ranks, const Id& packed, int rank, const ConfigHeader* config) {
-  GW_TRY(require(out, "comm"));
-  *out = nullptr;
-  GW_TRY(check_rank_count(ranks));
-  if (rank < 0 || rank >= ranks) {
-    return fail(Code::kInvalidArgument, "rank {} is not from 0 to {}", rank, ranks - 1);
-  }
-  GW_TRY(check_config(config));
-  GW_ASSIGN(UniqueId id, UniqueId::unpack(packed));
-  return start_init(out, {std::move(id), rank, ranks, choose_gpu()});
-}
-
-Status init_all(Comm* out, int ranks, const int* devices) {
-  GW_TRY(require(out, "comms"));
-  GW_TRY(check_rank_count(ranks));
-  std::vector<std::optional<cuda::Context>> gpus;
-  for (int rank = 0; rank < ranks; ++rank) {
-    GW_ASSIGN(gpus.emplace_back(), choose_gpu(devices == nullptr ? rank : devices[rank]));
-  }
-  GW_ASSIGN(const UniqueId id, make_fresh_id());
-  Group& group = Group::of_this_thread();
-  group.start();
-  // Inside a group these only queue.
-  for (int rank = 0; rank < ranks; ++rank) start_init(out + rank, {id, rank, ranks, gpus[rank]});
-  Status status = group.end();
-  for (int rank = 0; !status && rank < ranks; ++rank) {
-    release_handle(std::exchange(out[rank], nullptr));
-  }
-  return status;
-}
-
-template <class T, class Read>
-ResultCode query(const char* call, Comm comm, T* out, Read read) {
-  return guard(call, [&]() -> Status {
-    GW_ASSIGN(const auto communicator, communicator_of(comm));
-    GW_TRY(require(out, "the pointer for the answer"));
-    *out = read(*communicator);
-    return {};
-  });
+Status drain_after_group(Own communicator) {
+  return Group::of_this_thread().add_teardown(
+      [communicator] { return communicator->drain(communicator->is_blocking()); });
 }
 
 }  // namespace
 
 extern "C" {
 
-ResultCode ncclGetUniqueId(Id* out) {
-  return guard(__func__, [&]() -> Status {
-    GW_TRY(require(out, "uniqueId"));
-    GW_ASSIGN(const UniqueId id, make_unique_id());
-    *out = id.pack();
-    return {};
-  });
-}
-
-ResultCode ncclCommInitRank(Comm* out, int ranks, Id id, int rank) {
-  return guard(__func__, [&] { return init_rank(out, ranks, id, rank, nullptr); });
-}
-
-ResultCode ncclCommInitRankConfig(Comm* out, int ranks, Id id, int rank,
-                                  const ConfigHeader* config) {
-  return guard(__func__, [&] { return init_rank(out, ranks, id, rank, config); });
-}
-
-ResultCode ncclCommInitAll(Comm* out, int ranks, const int* devices) {
-  return guard(__func__, [&] { return init_all(out, ranks, devices); });
+ResultCode ncclCommRevoke(Comm comm, int flags) {
+  if (comm == nullptr) return kSuccess;
+  const auto own = [&](Own communicator) -> Status {
+    if (flags != 0) return fail(Code::kInvalidArgument, "revokeFlags {} is not 0", flags);
+    GW_TRY(communicator->revoke());
+    return drain_after_group(communicator);
+  };
+  return serve(__func__, own, comm, flags);
 }
 
 ResultCode ncclCommFinalize(Comm comm) {
-  if (comm == nullptr) return kSuccess;
-  return guard(__func__, [&]() -> Status {
-    GW_ASSIGN(auto communicator, communicator_of(comm));
-    return Group::of_this_thread().add_teardown([communicator] { return communicator->finish(); });
-  });
+  if (comm == nullptr || is_inherited(comm)) return kSuccess;
+  const auto own = [&](Own communicator) {
+    // After the group's calls, which may be this communicator's.
+    return Group::of_this_thread().add_teardown([communicator]() -> Status {
+      GW_TRY(communicator->begin_finalising());
+      return communicator->drain(communicator->is_blocking());
+    });
+  };
+  return serve(__func__, own, comm);
 }
 
 ResultCode ncclCommDestroy(Comm comm) {
-  if (comm == nullptr) return kSuccess;
-  return guard(__func__, [&] {
+  if (comm == nullptr || is_inherited(comm)) return kSuccess;
+  const char* call = __func__;
+  return guard(call, [&]() -> Result<ResultCode> {
+    GW_ASSIGN(const Referent referent, look_up(comm));
+    if (referent.handed_over != nullptr) {
+      GW_TRY(end_handle(comm));
+      return stock::call(call, referent.handed_over);
+    }
     // The handle lasts through the wait, so that another thread can still abort it.
-    return Group::of_this_thread().add_teardown([comm]() -> Status {
-      const auto communicator = communicator_of(comm).value_or(nullptr);
+    return conclude(call, Group::of_this_thread().add_teardown([comm, call]() -> Status {
+      const auto communicator = look_up(comm).value_or(Referent{}).own;
       // A failure was reported when it happened, and must not keep the program from cleaning up.
-      if (communicator && !communicator->finish()) communicator->abort();
-      const auto released = release_handle(comm);
-      if (!released && !communicator) return fail(released.error());
-      return {};
-    });
+      if (communicator && !communicator->drain(/*patiently=*/true)) communicator->abort();
+      const auto ended = end_handle(comm);
+      if (ended && ended->handed_over != nullptr) stock::call(call, ended->handed_over);
+      return communicator ? Status() : status_of(ended);
+    }));
   });
 }
 
 ResultCode ncclCommAbort(Comm comm) {
-  if (comm == nullptr) return kSuccess;
-  return guard(__func__, [&]() -> Status {
-    GW_ASSIGN(auto communicator, release_handle(comm));
-    if (communicator) communicator->abort();
-    // Holds it to the end of a group: freeing GPU memory can wait for another stuck communicator.
-    return Group::of_this_thread().add_teardown([communicator] { return Status(); });
+  if (comm == nullptr || is_inherited(comm)) return kSuccess;
+  const char* call = __func__;
+  return guard(call, [&]() -> Result<ResultCode> {
+    GW_ASSIGN(const Referent referent, end_handle(comm));
+    if (referent.handed_over != nullptr) return stock::call(call, referent.handed_over);
+    if (referent.own) referent.own->abort();
+    // Holds it to the end of a group, when its memory need not wait for the group's other aborts.
+    return conclude(call, Group::of_this_thread().add_teardown([referent] { return Status(); }));
   });
 }
 
 ResultCode ncclCommGetAsyncError(Comm comm, ResultCode* out) {
-  return query(__func__, comm, out, [](Communicator& communicator) {
-    const Status health = communicator.health();
-    return health ? kSuccess : report("ncclCommGetAsyncError", health.error());
+  const char* call = __func__;
+  return guard(call, [&]() -> Result<ResultCode> {
+    GW_TRY(require(out, "the pointer for the answer"));
+    GW_ASSIGN(const Referent referent, look_up(comm));
+    if (referent.init) {
+      const Status init = referent.init->outcome();
+      *out = init ? kInProgress : conclude(call, init);
+    } else if (referent.own) {
+      *out = conclude(call, referent.own->state());
+    } else if (referent.handed_over == nullptr) {
+      *out = kInProgress;
+    } else {
+      const ResultCode asked = stock::call(call, referent.handed_over, out);
+      if (asked == kSuccess) stock::pass_on(call, *out);
+      return asked;
+    }
+    return kSuccess;
   });
 }
 

@@ -32,11 +32,11 @@ int gangwayGetVersion(const char** version) {
 
 int gangwayCommDescribe(Comm comm, const char** device, const char** executor, int* links) {
   return guard(__func__, [&]() -> Status {
-    GW_ASSIGN(const auto communicator, communicator_of(comm));
-    const Assembly& assembly = communicator->assembly();
-    give(device, assembly.gpu ? "cuda" : "cpu");
-    give(executor, assembly.choice.name());
-    give(links, assembly.neighbours.size());
+    GW_ASSIGN(const Referent referent, ready_referent(comm));
+    const Assembly* own = referent.own ? &referent.own->assembly() : nullptr;
+    give(device, own == nullptr || own->gpu ? "cuda" : "cpu");
+    give(executor, own == nullptr ? "nccl" : own->choice.name());
+    give(links, own == nullptr ? 0 : own->neighbours.size());
     return {};
   });
 }

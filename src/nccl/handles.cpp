@@ -3,58 +3,120 @@
 #include <map>
 #include <mutex>
 
+#include "base/fork.h"
+#include "cause/catalogue.h"
+
 namespace gangway::nccl {
 namespace {
 
-struct Table {
-  std::mutex mutex;
-  std::uintptr_t next = 0x6777'0000'0000;
-  std::map<Comm, std::shared_ptr<Communicator>> entries;
+// A handle is this mark, the process's generation and a count. No address has such high bits.
+constexpr std::uintptr_t kMark = 0x6777;
+constexpr int kMarkShift = 48;
+constexpr int kGenerationShift = 40;
+
+struct Entry {
+  Referent referent;
+  Config config;
 };
 
-// Never destroyed: at exit CUDA may be gone already, and other threads may still be calling.
-Table& table() {
-  static auto* const instance = new Table;
-  return *instance;
+struct Table {
+  std::mutex mutex;
+  std::uintptr_t made = 0;
+  std::map<Comm, Entry> entries;
+};
+
+std::uintptr_t first_handle() {
+  return kMark << kMarkShift | std::uintptr_t{fork_generation() % 256} << kGenerationShift;
 }
 
-Failure unknown(Comm handle) {
+bool is_ours(Comm handle) {
+  return reinterpret_cast<std::uintptr_t>(handle) >> kMarkShift == kMark;
+}
+
+// For a handle that is in no table.
+Result<Referent> foreign(Comm handle) {
   if (handle == nullptr) return fail(Code::kInvalidArgument, "comm is null");
-  return fail(Code::kInvalidArgument, "comm {} was destroyed, or was not made by gangway",
-              static_cast<const void*>(handle));
+  const void* value = handle;
+  if (is_inherited(handle)) return fail(cause::kForked, "comm {}", value);
+  if (!is_ours(handle) && stock::is_in_use()) return Referent{.handed_over = handle};
+  return fail(Code::kInvalidArgument, "comm {} was destroyed, or was not made by gangway", value);
+}
+
+template <class Change>
+void change_entry(Comm handle, Change change) {
+  auto& table = of_this_process<Table>();
+  const std::lock_guard lock(table.mutex);
+  if (const auto entry = table.entries.find(handle); entry != table.entries.end())
+    change(entry->second);
 }
 
 }  // namespace
 
-Comm reserve_handle() {
-  const std::lock_guard lock(table().mutex);
+bool is_inherited(Comm handle) {
+  return is_ours(handle) &&
+         (reinterpret_cast<std::uintptr_t>(handle) ^ first_handle()) >> kGenerationShift != 0;
+}
+
+Comm reserve_handle(Config config) {
+  auto& table = of_this_process<Table>();
+  const std::lock_guard lock(table.mutex);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI says that a handle is a pointer.
-  auto* const handle = reinterpret_cast<Comm>(table().next += alignof(std::max_align_t));
-  table().entries[handle] = nullptr;
+  auto* const handle =
+      reinterpret_cast<Comm>(first_handle() + ++table.made * alignof(std::max_align_t));
+  table.entries[handle].config = std::move(config);
   return handle;
 }
 
-void fill_handle(Comm handle, std::shared_ptr<Communicator> communicator) {
-  const std::lock_guard lock(table().mutex);
-  const auto entry = table().entries.find(handle);
-  if (entry != table().entries.end()) entry->second = std::move(communicator);
+void set_init(Comm handle, std::shared_ptr<Errand> init) {
+  change_entry(handle, [&](Entry& entry) { entry.referent.init.swap(init); });
+}
+
+void fill_handle(Comm handle, Referent referent) {
+  change_entry(handle, [&](Entry& entry) {
+    entry.referent.own = std::move(referent.own);
+    entry.referent.handed_over = referent.handed_over;
+  });
+}
+
+Result<Config> config_of(Comm handle) {
+  Result<Config> config = fail(Code::kInvalidArgument, "comm was destroyed");
+  change_entry(handle, [&](const Entry& entry) { config = entry.config; });
+  return config;
+}
+
+Result<Referent> look_up(Comm handle) {
+  std::optional<Referent> found;
+  change_entry(handle, [&](const Entry& entry) { found = entry.referent; });
+  if (!found) return foreign(handle);
+  if (!found->init || !found->init->outcome()) return std::move(*found);
+  set_init(handle, nullptr);
+  return look_up(handle);
+}
+
+Result<Referent> release_handle(Comm handle) {
+  auto& table = of_this_process<Table>();
+  std::unique_lock lock(table.mutex);
+  auto entry = table.entries.extract(handle);
+  lock.unlock();
+  if (!entry) return foreign(handle);
+  return std::move(entry.mapped().referent);
+}
+
+Result<Referent> ready_referent(Comm handle) {
+  GW_ASSIGN(Referent referent, look_up(handle));
+  if (referent.own || referent.handed_over != nullptr) return referent;
+  const Status init = referent.init ? referent.init->outcome() : in_progress();
+  if (init) return ready_referent(handle);
+  if (init.error().code != Code::kInProgress) return fail(init.error());
+  return fail(
+      Code::kInvalidArgument,
+      "comm's init waits for ncclGroupEnd, or ncclCommGetAsyncError still says ncclInProgress");
 }
 
 Result<std::shared_ptr<Communicator>> communicator_of(Comm handle) {
-  const std::lock_guard lock(table().mutex);
-  const auto entry = table().entries.find(handle);
-  if (entry == table().entries.end()) return unknown(handle);
-  if (!entry->second) {
-    return fail(Code::kInvalidUsage, "comm's init has failed, or waits for ncclGroupEnd");
-  }
-  return entry->second;
-}
-
-Result<std::shared_ptr<Communicator>> release_handle(Comm handle) {
-  const std::lock_guard lock(table().mutex);
-  auto entry = table().entries.extract(handle);
-  if (!entry) return unknown(handle);
-  return std::move(entry.mapped());
+  GW_ASSIGN(Referent referent, ready_referent(handle));
+  if (referent.own) return std::move(referent.own);
+  return fail(Code::kInvalidUsage, "comm was handed over to NCCL");
 }
 
 }  // namespace gangway::nccl

@@ -3,20 +3,52 @@
 #include <memory>
 
 #include "comm/communicator.h"
-#include "nccl/types.h"
+#include "nccl/config.h"
+#include "nccl/stock/stock.h"
 
-// The program's ncclComm_t values. They are never reused or dereferenced, so a stale one is an
+// The program's ncclComm_t values. Ours are never reused or dereferenced, so a stale one is an
 // error and not a crash, and a call in progress keeps its communicator alive through an abort.
 
 namespace gangway::nccl {
 
-// A handle exists from the start of init, and has a communicator once init has succeeded.
-Comm reserve_handle();
-void fill_handle(Comm handle, std::shared_ptr<Communicator> communicator);
+// What a handle stands for: one of the first two once its init has succeeded.
+struct Referent {
+  std::shared_ptr<Communicator> own{};
+  Comm handed_over = nullptr;
+  std::shared_ptr<Errand> init{};  // Null once there is one of those, and it has been seen to end.
+};
 
+// A handle exists from the start of init.
+Comm reserve_handle(Config config);
+void set_init(Comm handle, std::shared_ptr<Errand> init);
+void fill_handle(Comm handle, Referent referent);
+Result<Config> config_of(Comm handle);
+
+// In any state.
+Result<Referent> look_up(Comm handle);
+// Ends a handle.
+Result<Referent> release_handle(Comm handle);
+// Whether it was inherited through fork().
+bool is_inherited(Comm handle);
+
+// For a call that needs a communicator: one whose init has succeeded.
+Result<Referent> ready_referent(Comm handle);
+// The same, for one that has not been handed over.
 Result<std::shared_ptr<Communicator>> communicator_of(Comm handle);
 
-// Ends a handle. The communicator is null if it never had one.
-Result<std::shared_ptr<Communicator>> release_handle(Comm handle);
+// An entry point whose arguments include one Comm. Runs `own` on the communicator, or passes the
+// call on to NCCL.
+template <class Body, class... Arguments>
+ResultCode serve(const char* call, Body own, Arguments... arguments) {
+  return guard(call, [&]() -> Result<ResultCode> {
+    std::tuple all(arguments...);
+    GW_ASSIGN(const Referent referent, ready_referent(std::get<Comm>(all)));
+    if (referent.own) return conclude(call, own(referent.own));
+    std::get<Comm>(all) = referent.handed_over;
+    return std::apply([&](auto... theirs) { return stock::call(call, theirs...); }, all);
+  });
+}
+
+using Own = const std::shared_ptr<Communicator>&;
 
 }  // namespace gangway::nccl

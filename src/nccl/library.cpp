@@ -1,4 +1,5 @@
-#include "nccl/boundary.h"
+#include "comm/card.h"
+#include "nccl/stock/stock.h"
 
 // The calls that need no communicator.
 
@@ -8,7 +9,8 @@ extern "C" {
 ResultCode ncclGetVersion(int* version) {
   return guard(__func__, [&]() -> Status {
     GW_TRY(require(version, "version"));
-    *version = kReportedVersion;
+    *version =
+        chosen_mode() == Mode::kOff ? stock::load().value_or(kReportedVersion) : kReportedVersion;
     return {};
   });
 }

@@ -3,7 +3,8 @@
 #include <mutex>
 
 #include "base/bytes.h"
-#include "nccl/boundary.h"
+#include "base/fork.h"
+#include "comm/card.h"
 #include "nccl/handles.h"
 
 // The program's buffers are never shown to peers, so any memory is as good as any other, and
@@ -14,16 +15,15 @@ namespace {
 
 constexpr std::size_t kHostAlignment = 4 * kKiB;
 
-struct Allocations {
-  std::mutex mutex;
-  std::map<void*, std::optional<cuda::Context>> owners;
+struct Origin {
+  std::optional<cuda::Context> gpu;
+  bool by_nccl = false;
 };
 
-// Never destroyed, since programs free memory in their own exit handlers.
-Allocations& allocations() {
-  static auto* const instance = new Allocations;
-  return *instance;
-}
+struct Allocations {
+  std::mutex mutex;
+  std::map<void*, Origin> origins;
+};
 
 Result<void*> allocate(const std::optional<cuda::Context>& gpu, std::size_t bytes) {
   if (gpu) {
@@ -37,67 +37,78 @@ Result<void*> allocate(const std::optional<cuda::Context>& gpu, std::size_t byte
   return memory;
 }
 
-ResultCode register_nothing(const char* call, Comm comm, void** handle) {
-  return guard(call, [&]() -> Status {
-    GW_TRY(communicator_of(comm));
-    GW_TRY(require(handle, "the pointer for the handle"));
-    *handle = nullptr;
-    return {};
-  });
+// NCCL registers windows only on memory of its own making, and any communicator may yet go to it.
+bool nccl_may_need_it(const std::optional<cuda::Context>& gpu) {
+  const Mode mode = chosen_mode().value_or(Mode::kOn);
+  return (mode == Mode::kOff || (mode == Mode::kAuto && gpu)) && stock::load();
 }
 
-ResultCode deregister_nothing(const char* call, Comm comm) {
-  return guard(call, [&] { return communicator_of(comm).map([](const auto&) {}); });
+auto register_nothing(void** handle) {
+  return [handle](Own /*communicator*/) {
+    return require(handle, "the pointer for the handle").map([&] { *handle = nullptr; });
+  };
 }
+
+Status deregister_nothing(Own /*communicator*/) { return {}; }
 
 }  // namespace
 
 extern "C" {
 
 ResultCode ncclMemAlloc(void** out, std::size_t bytes) {
-  return guard(__func__, [&]() -> Status {
+  const char* call = __func__;
+  return guard(call, [&]() -> Status {
     GW_TRY(require(out, "ptr"));
     *out = nullptr;
     if (bytes == 0) return {};
     GW_ASSIGN(const auto gpu, choose_gpu());
-    GW_ASSIGN(*out, allocate(gpu, bytes));
-    const std::lock_guard lock(allocations().mutex);
-    allocations().owners[*out] = gpu;
+    const bool by_nccl = nccl_may_need_it(gpu) && stock::call(call, out, bytes) == kSuccess;
+    if (!by_nccl) {
+      GW_ASSIGN(*out, allocate(gpu, bytes));
+    }
+    auto& allocations = of_this_process<Allocations>();
+    const std::lock_guard lock(allocations.mutex);
+    allocations.origins[*out] = {gpu, by_nccl};
     return {};
   });
 }
 
 ResultCode ncclMemFree(void* memory) {
   if (memory == nullptr) return kSuccess;
-  return guard(__func__, [&]() -> Status {
-    std::unique_lock lock(allocations().mutex);
-    const auto entry = allocations().owners.extract(memory);
+  const char* call = __func__;
+  return guard(call, [&]() -> Result<ResultCode> {
+    auto& allocations = of_this_process<Allocations>();
+    std::unique_lock lock(allocations.mutex);
+    const auto entry = allocations.origins.extract(memory);
     lock.unlock();
-    if (!entry) return fail(Code::kInvalidArgument, "ptr did not come from ncclMemAlloc");
-    if (!entry.mapped()) {
+    if (!entry)
+      return fail(Code::kInvalidArgument, "ptr did not come from this process's ncclMemAlloc");
+    const auto& [gpu, by_nccl] = entry.mapped();
+    if (by_nccl) return stock::call(call, memory);
+    if (!gpu) {
       std::free(memory);
-      return {};
+      return kSuccess;
     }
-    const cuda::SetupScope scope(entry.mapped()->handle);
-    return GW_CUDA(cuMemFree, static_cast<cuda::Address>(memory));
+    const cuda::SetupScope scope(gpu->handle);
+    return conclude(call, GW_CUDA(cuMemFree, static_cast<cuda::Address>(memory)));
   });
 }
 
-ResultCode ncclCommRegister(Comm comm, void* /*buffer*/, std::size_t /*bytes*/, void** handle) {
-  return register_nothing(__func__, comm, handle);
+ResultCode ncclCommRegister(Comm comm, void* buffer, std::size_t bytes, void** handle) {
+  return serve(__func__, register_nothing(handle), comm, buffer, bytes, handle);
 }
 
-ResultCode ncclCommDeregister(Comm comm, void* /*handle*/) {
-  return deregister_nothing(__func__, comm);
+ResultCode ncclCommDeregister(Comm comm, void* handle) {
+  return serve(__func__, deregister_nothing, comm, handle);
 }
 
-ResultCode ncclCommWindowRegister(Comm comm, void* /*buffer*/, std::size_t /*bytes*/, void** window,
-                                  int /*flags*/) {
-  return register_nothing(__func__, comm, window);
+ResultCode ncclCommWindowRegister(Comm comm, void* buffer, std::size_t bytes, void** window,
+                                  int flags) {
+  return serve(__func__, register_nothing(window), comm, buffer, bytes, window, flags);
 }
 
-ResultCode ncclCommWindowDeregister(Comm comm, void* /*window*/) {
-  return deregister_nothing(__func__, comm);
+ResultCode ncclCommWindowDeregister(Comm comm, void* window) {
+  return serve(__func__, deregister_nothing, comm, window);
 }
 }
 

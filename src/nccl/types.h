@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <climits>
 #include <cstddef>
 
 #include "cuda/api.h"
@@ -29,20 +30,33 @@ using Comm = ncclComm*;
 using Stream = cuda::StreamHandle;
 using Id = std::array<char, 128>;
 
-// How every release's ncclConfig_t begins.
-struct ConfigHeader {
-  std::size_t size;
-  unsigned magic;
-  unsigned version;
-  int blocking;
-};
-inline constexpr unsigned kConfigMagic = 0xcafebeef;
+// The ncclConfig_t of 2.28. Every earlier release's is a prefix of it, and it is one of every
+// later's.
+struct ConfigLayout {
+  static constexpr int kUnset = INT_MIN;
 
-struct Team {
-  int ranks;
-  int rank;
-  int stride;
+  std::size_t size = sizeof(ConfigLayout);
+  unsigned magic = 0xcafebeef;
+  unsigned version = kReportedVersion;
+  int blocking = kUnset;
+  int cga_cluster_size = kUnset;
+  int min_ctas = kUnset;
+  int max_ctas = kUnset;
+  const char* net_name = nullptr;
+  int split_share = kUnset;
+  int traffic_class = kUnset;
+  const char* comm_name = nullptr;
+  int collnet_enable = kUnset;
+  int cta_policy = kUnset;
+  int shrink_share = kUnset;
+  int nvls_ctas = kUnset;
+  int channels_per_net_peer = kUnset;
+  int nvlink_centric_sched = kUnset;
 };
+
+inline constexpr int kScalarOnDevice = 0;
+inline constexpr int kScalarOnHost = 1;
+inline constexpr int kShrinkAfterAbort = 1;
 
 }  // namespace gangway::nccl
 
@@ -54,11 +68,17 @@ struct Team {
   X(const char*, ncclGetLastError, Comm)                                                           \
   X(void, ncclResetDebugInit, void)
 
-#define GW_NCCL_COMMUNICATOR_CALLS(X)                                                              \
+#define GW_NCCL_CREATION_CALLS(X)                                                                  \
   X(ResultCode, ncclGetUniqueId, Id*)                                                              \
   X(ResultCode, ncclCommInitRank, Comm*, int, Id, int)                                             \
-  X(ResultCode, ncclCommInitRankConfig, Comm*, int, Id, int, const ConfigHeader*)                  \
+  X(ResultCode, ncclCommInitRankConfig, Comm*, int, Id, int, const ConfigLayout*)                  \
+  X(ResultCode, ncclCommInitRankScalable, Comm*, int, int, int, const Id*, const ConfigLayout*)    \
   X(ResultCode, ncclCommInitAll, Comm*, int, const int*)                                           \
+  X(ResultCode, ncclCommSplit, Comm, int, int, Comm*, const ConfigLayout*)                         \
+  X(ResultCode, ncclCommShrink, Comm, const int*, int, Comm*, const ConfigLayout*, int)
+
+#define GW_NCCL_COMMUNICATOR_CALLS(X)                                                              \
+  X(ResultCode, ncclCommRevoke, Comm, int)                                                         \
   X(ResultCode, ncclCommFinalize, Comm)                                                            \
   X(ResultCode, ncclCommDestroy, Comm)                                                             \
   X(ResultCode, ncclCommAbort, Comm)                                                               \
@@ -74,6 +94,16 @@ struct Team {
   X(ResultCode, ncclBroadcast, const void*, void*, std::size_t, int, int, Comm, Stream)            \
   X(ResultCode, ncclBcast, void*, std::size_t, int, int, Comm, Stream)                             \
   X(ResultCode, ncclReduce, const void*, void*, std::size_t, int, int, int, Comm, Stream)          \
+  X(ResultCode, ncclAlltoAll, const void*, void*, std::size_t, int, Comm, Stream)                  \
+  X(ResultCode, ncclGather, const void*, void*, std::size_t, int, int, Comm, Stream)               \
+  X(ResultCode, ncclScatter, const void*, void*, std::size_t, int, int, Comm, Stream)              \
+  X(ResultCode, ncclSend, const void*, std::size_t, int, int, Comm, Stream)                        \
+  X(ResultCode, ncclRecv, void*, std::size_t, int, int, Comm, Stream)                              \
+  X(ResultCode, ncclRedOpCreatePreMulSum, int*, void*, int, int, Comm)                             \
+  X(ResultCode, ncclRedOpDestroy, int, Comm)
+
+#define GW_NCCL_GROUP_CALLS(X)                                                                     \
+  X(ResultCode, ncclGroupSimulateEnd, void*)                                                       \
   X(ResultCode, ncclGroupStart, void)                                                              \
   X(ResultCode, ncclGroupEnd, void)
 
@@ -87,5 +117,5 @@ struct Team {
 
 #define GW_NCCL_CALLS(X)                                                                           \
   GW_NCCL_LIBRARY_CALLS(X) GW_NCCL_COMMUNICATOR_CALLS(X) GW_NCCL_COLLECTIVE_CALLS(X)               \
-  GW_NCCL_MEMORY_CALLS(X)
+  GW_NCCL_CREATION_CALLS(X) GW_NCCL_GROUP_CALLS(X) GW_NCCL_MEMORY_CALLS(X)
 // clang-format on

@@ -1,94 +1,106 @@
 #include "cause/catalogue.h"
-#include "nccl/boundary.h"
+#include "nccl/handles.h"
 
-// The rest of NCCL up to 2.30. A program that merely links these must load; one that calls them
-// gets an error that says so. They read no argument, so one definition fits any parameter list.
+// The rest of NCCL up to 2.30. A program that merely links these must load. One that calls them
+// gets NCCL's if it has been handed over, and otherwise an error that says so.
+//
+// All their parameters and results are integers, pointers or small structs of those, which the
+// 64-bit ABIs pass word by word. So one definition fits them all, and passes on more than it must.
 
 namespace gangway::nccl {
 namespace {
 
-ResultCode refuse(const char* call) {
-  return guard(call, [&]() -> Status { return fail(cause::kUnsupportedCall, "{}", call); });
+using Word = std::uintptr_t;
+
+struct TwoWords {
+  Word first;
+  Word second;
+};
+
+using Words = std::array<Word, 11>;
+
+constexpr int kNoComm = -1;
+
+TwoWords pass_on_or_refuse(const char* call, int comm_position, Word refusal, Words words) {
+  TwoWords result{refusal, 0};
+  guard(call, [&]() -> Status {
+    if (!stock::is_in_use()) return fail(cause::kUnsupportedCall, "{}", call);
+    if (comm_position != kNoComm && words[comm_position] != 0) {
+      GW_ASSIGN(const Referent referent, ready_referent(std::bit_cast<Comm>(words[comm_position])));
+      if (referent.own) return fail(cause::kUnsupportedCall, "{}", call);
+      words[comm_position] = std::bit_cast<Word>(referent.handed_over);
+    }
+    GW_ASSIGN(void* const function, stock::function_named(call));
+    stock::follow_group();
+    result = std::apply(
+        [&](auto... word) {
+          return reinterpret_cast<TwoWords (*)(decltype(word)...)>(function)(word...);
+        },
+        words);
+    if (refusal == kInvalidUsage) stock::pass_on(call, static_cast<ResultCode>(result.first));
+    return {};
+  });
+  return result;
 }
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names being declared.
-#define GW_REFUSE(name)                                  \
-  extern "C" ResultCode name() { return refuse(#name); } \
-  GW_DEFINE_TWIN(ResultCode, name, void)
+// `comm` is the place of the communicator among the parameters, and `refusal` what is returned.
+#define GW_ONLY_IN_NCCL_WITH(name, comm, refusal)                                                  \
+  extern "C" TwoWords name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
+                           Word j, Word k) {                                                       \
+    return pass_on_or_refuse(#name, comm, refusal, {a, b, c, d, e, f, g, h, i, j, k});             \
+  }                                                                                                \
+  GW_DEFINE_TWIN(TwoWords, name, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word)
+#define GW_ONLY_IN_NCCL(name, comm) GW_ONLY_IN_NCCL_WITH(name, comm, kInvalidUsage)
 
-// For calls that have no result code.
-#define GW_REFUSE_WITH(result, name, value) \
-  extern "C" result name() {                \
-    refuse(#name);                          \
-    return value;                           \
-  }                                         \
-  GW_DEFINE_TWIN(result, name, void)
-// NOLINTEND(bugprone-macro-parentheses)
-
-// Point to point, and the collectives made of it.
-GW_REFUSE(ncclSend)
-GW_REFUSE(ncclRecv)
-GW_REFUSE(ncclAlltoAll)
-GW_REFUSE(ncclGather)
-GW_REFUSE(ncclScatter)
-
-GW_REFUSE(ncclRedOpCreatePreMulSum)
-GW_REFUSE(ncclRedOpDestroy)
-GW_REFUSE(ncclGroupSimulateEnd)
-
-// Other ways to make or change a communicator.
-GW_REFUSE(ncclCommInitRankScalable)
-GW_REFUSE(ncclCommSplit)
-GW_REFUSE(ncclCommShrink)
-GW_REFUSE(ncclCommRevoke)
-GW_REFUSE(ncclCommGetUniqueId)
-GW_REFUSE(ncclCommGrow)
-GW_REFUSE(ncclCommSuspend)
-GW_REFUSE(ncclCommResume)
-GW_REFUSE(ncclCommMemStats)
+// Other ways to change a communicator.
+GW_ONLY_IN_NCCL(ncclCommGetUniqueId, 0)
+GW_ONLY_IN_NCCL(ncclCommGrow, 0)
+GW_ONLY_IN_NCCL(ncclCommSuspend, 0)
+GW_ONLY_IN_NCCL(ncclCommResume, 0)
+GW_ONLY_IN_NCCL(ncclCommMemStats, 0)
 
 // One-sided calls.
-GW_REFUSE(ncclPutSignal)
-GW_REFUSE(ncclSignal)
-GW_REFUSE(ncclWaitSignal)
-GW_REFUSE(ncclWinGetUserPtr)
+GW_ONLY_IN_NCCL(ncclPutSignal, 9)
+GW_ONLY_IN_NCCL(ncclSignal, 4)
+GW_ONLY_IN_NCCL(ncclWaitSignal, 2)
+GW_ONLY_IN_NCCL(ncclWinGetUserPtr, 0)
 
 // The host side of the device API.
-GW_REFUSE(ncclCommQueryProperties)
-GW_REFUSE(ncclDevCommCreate)
-GW_REFUSE(ncclDevCommDestroy)
-GW_REFUSE(ncclGetLsaDevicePointer)
-GW_REFUSE(ncclGetLsaMultimemDevicePointer)
-GW_REFUSE(ncclGetMultimemDevicePointer)
-GW_REFUSE(ncclGetPeerDevicePointer)
-GW_REFUSE(ncclGinBarrierCreateRequirement)
-GW_REFUSE(ncclGinInboxA2ACreateRequirement)
-GW_REFUSE(ncclGinOutboxCreateRequirement)
-GW_REFUSE(ncclLLA2ACreateRequirement)
-GW_REFUSE(ncclLsaBarrierCreateRequirement)
-GW_REFUSE_WITH(int, ncclLLA2ACalcSlots, 0)
-GW_REFUSE_WITH(int, ncclTeamRankToLsa, -1)
-GW_REFUSE_WITH(int, ncclTeamRankToWorld, -1)
-GW_REFUSE_WITH(Team, ncclTeamLsa, Team{})
-GW_REFUSE_WITH(Team, ncclTeamRail, Team{})
-GW_REFUSE_WITH(Team, ncclTeamWorld, Team{})
+GW_ONLY_IN_NCCL(ncclCommQueryProperties, 0)
+GW_ONLY_IN_NCCL(ncclDevCommCreate, 0)
+GW_ONLY_IN_NCCL(ncclDevCommDestroy, 0)
+GW_ONLY_IN_NCCL(ncclGetLsaDevicePointer, kNoComm)
+GW_ONLY_IN_NCCL(ncclGetLsaMultimemDevicePointer, kNoComm)
+GW_ONLY_IN_NCCL(ncclGetMultimemDevicePointer, kNoComm)
+GW_ONLY_IN_NCCL(ncclGetPeerDevicePointer, kNoComm)
+GW_ONLY_IN_NCCL(ncclGinBarrierCreateRequirement, 0)
+GW_ONLY_IN_NCCL(ncclGinInboxA2ACreateRequirement, kNoComm)
+GW_ONLY_IN_NCCL(ncclGinOutboxCreateRequirement, kNoComm)
+GW_ONLY_IN_NCCL(ncclLLA2ACreateRequirement, kNoComm)
+GW_ONLY_IN_NCCL(ncclLsaBarrierCreateRequirement, kNoComm)
+GW_ONLY_IN_NCCL_WITH(ncclLLA2ACalcSlots, kNoComm, 0)
+GW_ONLY_IN_NCCL_WITH(ncclTeamRankToLsa, 0, ~Word{0})
+GW_ONLY_IN_NCCL_WITH(ncclTeamRankToWorld, 0, ~Word{0})
+GW_ONLY_IN_NCCL_WITH(ncclTeamLsa, 0, 0)
+GW_ONLY_IN_NCCL_WITH(ncclTeamRail, 0, 0)
+GW_ONLY_IN_NCCL_WITH(ncclTeamWorld, 0, 0)
 
 // NCCL's own parameters.
-GW_REFUSE(ncclParamBind)
-GW_REFUSE(ncclParamGet)
-GW_REFUSE(ncclParamGetAllParameterKeys)
-GW_REFUSE(ncclParamGetI8)
-GW_REFUSE(ncclParamGetI16)
-GW_REFUSE(ncclParamGetI32)
-GW_REFUSE(ncclParamGetI64)
-GW_REFUSE(ncclParamGetParameter)
-GW_REFUSE(ncclParamGetStr)
-GW_REFUSE(ncclParamGetU8)
-GW_REFUSE(ncclParamGetU16)
-GW_REFUSE(ncclParamGetU32)
-GW_REFUSE(ncclParamGetU64)
-GW_REFUSE_WITH(void, ncclParamDumpAll, void())
+GW_ONLY_IN_NCCL(ncclParamBind, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGet, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetAllParameterKeys, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetI8, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetI16, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetI32, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetI64, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetParameter, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetStr, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetU8, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetU16, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetU32, kNoComm)
+GW_ONLY_IN_NCCL(ncclParamGetU64, kNoComm)
+GW_ONLY_IN_NCCL_WITH(ncclParamDumpAll, kNoComm, 0)
 
 }  // namespace gangway::nccl

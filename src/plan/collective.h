@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "channel/tag.h"
+
 namespace gangway {
 
 // In the order of NCCL's enumerations.
@@ -41,18 +43,50 @@ constexpr std::size_t size_of(DataType type) {
 
 // What every rank of a call must agree on.
 struct Collective {
-  enum class Kind : std::uint8_t { kAllReduce, kAllGather, kReduceScatter, kBroadcast, kReduce };
+  enum class Kind : std::uint8_t {
+    kAllReduce,
+    kAllGather,
+    kReduceScatter,
+    kBroadcast,
+    kReduce,
+    // These have no plan, and go through pipes.
+    kAllToAll,
+    kGather,
+    kScatter,
+    kSend,
+    kReceive,
+  };
 
   Kind kind = Kind::kAllReduce;
   DataType type = DataType::kFloat32;
   Operator op = Operator::kSum;
-  int root = 0;
-  std::size_t count = 0;  // As in NCCL: one rank's share for all-gather and reduce-scatter.
+  int root = 0;           // Or the peer of a send or receive.
+  std::size_t count = 0;  // As in NCCL: one rank's share, where a buffer has one for each.
 
   constexpr std::size_t bytes() const { return count * size_of(type); }
-  constexpr bool has_root() const { return kind == Kind::kBroadcast || kind == Kind::kReduce; }
-  constexpr bool counts_one_share() const {
-    return kind == Kind::kAllGather || kind == Kind::kReduceScatter;
+  constexpr bool has_plan() const { return kind <= Kind::kReduce; }
+  constexpr bool is_pairwise() const { return kind >= Kind::kSend; }
+  constexpr bool reduces() const {
+    return kind == Kind::kAllReduce || kind == Kind::kReduceScatter || kind == Kind::kReduce;
+  }
+  constexpr bool has_root() const {
+    return kind == Kind::kBroadcast || kind == Kind::kReduce || kind == Kind::kGather ||
+           kind == Kind::kScatter;
+  }
+  constexpr bool has_input_shares() const {
+    return kind == Kind::kReduceScatter || kind == Kind::kAllToAll || kind == Kind::kScatter;
+  }
+  constexpr bool has_output_shares() const {
+    return kind == Kind::kAllGather || kind == Kind::kAllToAll || kind == Kind::kGather;
+  }
+  constexpr bool counts_one_share() const { return has_input_shares() || has_output_shares(); }
+
+  // The same for calls that match.
+  constexpr std::uint32_t signature() const {
+    const auto byte = [](auto value) { return static_cast<std::uint32_t>(value); };
+    const std::uint32_t shape = byte(is_pairwise() ? Kind::kSend : kind) | byte(type) << 4 |
+                                byte(op) << 8 | byte(is_pairwise() ? 0 : root) << 12;
+    return next_tag(next_tag(shape, byte(count)), byte(count >> 32));
   }
 };
 

@@ -142,6 +142,7 @@ void write_mesh_plan(Plan& plan, const Collective& collective, const Neighbourho
       return straight ? writer.one_shot_broadcast(root) : writer.broadcast(root);
     case Collective::Kind::kReduce:
       return straight ? writer.one_shot_reduce(root) : writer.reduce(root);
+    default: return;
   }
 }
 

@@ -97,6 +97,7 @@ void write_ring_plan(Plan& plan, const Collective& collective, const Neighbourho
     case Collective::Kind::kReduceScatter: return writer.reduce_scatter();
     case Collective::Kind::kBroadcast: return writer.broadcast(root);
     case Collective::Kind::kReduce: return writer.reduce(root);
+    default: return;
   }
 }
 

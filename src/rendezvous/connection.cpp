@@ -1,17 +1,18 @@
 #include "rendezvous/connection.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/bytes.h"
+#include "base/fork.h"
 #include "cause/catalogue.h"
 
 namespace gangway {
 namespace {
-
-constexpr std::size_t kLargestMessage = 64 * kMiB;
 
 // A msghdr with one buffer and room for one descriptor.
 class Envelope {
@@ -42,7 +43,7 @@ class Envelope {
     if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
     int number = -1;
     std::memcpy(&number, control_.data() + CMSG_LEN(0), sizeof number);
-    return Descriptor(number);
+    return Descriptor::adopt_privately([&] { return number; }, "").value_or(Descriptor());
   }
 
  private:
@@ -60,7 +61,23 @@ bool Connection::carries_descriptors() const {
          family == AF_UNIX;
 }
 
+void Connection::limit_silence(std::chrono::milliseconds limit) const {
+  constexpr int kLongestPause = 10;
+  const auto milliseconds = static_cast<int>(limit.count());
+  const int pause = std::clamp(milliseconds / 4000, 1, kLongestPause);
+  const auto set = [&](int level, int option, int value) {
+    ::setsockopt(socket_.get(), level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_KEEPIDLE, pause);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, pause);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
 Status Connection::check_repeatable() const {
+  if (errno == ETIMEDOUT || errno == EHOSTUNREACH || errno == ENETUNREACH) {
+    return fail(cause::kPeerSilent, "{} cannot be reached", other_end_);
+  }
   if (errno == EPIPE || errno == ECONNRESET) {
     return fail(cause::kPeerLost, "{} closed its connection", other_end_);
   }
@@ -71,6 +88,13 @@ Status Connection::check_repeatable() const {
 Status Connection::wait_until_ready(short event, Deadline deadline) const {
   if (poll_until({socket_.get(), event, 0}, deadline)) return {};
   return fail(Code::kRemote, "{} did not answer in time", other_end_);
+}
+
+Result<std::size_t> Connection::send_available(std::string_view bytes) const {
+  const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (count >= 0) return static_cast<std::size_t>(count);
+  GW_TRY(check_repeatable());
+  return 0;
 }
 
 Status Connection::send_frame(const std::string& body, Deadline deadline,
@@ -113,6 +137,7 @@ Result<std::string> Connection::receive_available(std::size_t most, Descriptor* 
   std::array<char, 4 * kKiB> block{};
   Envelope envelope(block.data(), std::min(block.size(), most));
   if (attached != nullptr) envelope.make_room();
+  const auto no_fork = hold_off_forks();
   const ssize_t count = ::recvmsg(socket_.get(), envelope.header(), MSG_CMSG_CLOEXEC);
   if (count <= 0) {
     if (count == 0) errno = EPIPE;

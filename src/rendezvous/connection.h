@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/descriptor.h"
 #include "base/wire.h"
 
@@ -11,6 +12,8 @@ namespace gangway {
 // Whole messages over an authenticated socket. A closed connection gives the cause `peer-lost`.
 class Connection {
  public:
+  static constexpr std::size_t kLargestMessage = 64 * kMiB;
+
   Connection() = default;
   // `other_end` names it in errors, such as "rank 3".
   Connection(Descriptor socket, std::string other_end)
@@ -32,6 +35,12 @@ class Connection {
 
   // What has arrived so far, which may be nothing, without waiting or heeding frames.
   Result<std::string> receive_available(std::size_t most, Descriptor* attached) const;
+  // Likewise: how many of the bytes could be sent.
+  Result<std::size_t> send_available(std::string_view bytes) const;
+
+  // On TCP, gives `peer-silent` once the other machine has not answered for so long. Its kernel
+  // answers for a process that is only stopped or busy.
+  void limit_silence(std::chrono::milliseconds limit) const;
 
  private:
   Status send_frame(const std::string& body, Deadline deadline, const Descriptor* attached) const;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <list>
 #include <optional>
-#include <thread>
 
+#include "base/interruption.h"
 #include "rendezvous/handshake.h"
 
 namespace gangway {
@@ -82,7 +82,7 @@ class Round {
   }
 
   std::optional<Descriptor> race() {
-    while (!attempts_.empty()) {
+    while (!attempts_.empty() && check_interruption()) {
       std::vector<pollfd> watched;
       for (const Attempt& attempt : attempts_) watched.push_back(attempt.handshake.watch());
       poll_until(watched, std::min(attempts_.front().handshake.deadline(), request_.deadline));
@@ -125,7 +125,8 @@ Result<Dialled> dial(const DialRequest& request) {
       return fail(error);
     }
     earlier_fates = round.fates();
-    std::this_thread::sleep_for(pause);
+    poll_until(std::span<pollfd>(), after(pause));
+    GW_TRY(check_interruption());
   }
 }
 

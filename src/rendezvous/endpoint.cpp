@@ -56,9 +56,8 @@ Result<SocketAddress> file_address(const std::string& directory, const SocketNam
 }
 
 Result<SocketAddress> file_address(const std::string& directory, std::string_view file) {
-  GW_ASSIGN(
-      auto opened,
-      Descriptor::adopt(::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), directory));
+  const auto open = [&] { return ::open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC); };
+  GW_ASSIGN(auto opened, Descriptor::adopt_privately(open, directory));
   std::string path = text("{}/{}", directory, file);
   if (path.size() >= sizeof(sockaddr_un::sun_path)) {
     path = text("/proc/self/fd/{}/{}", opened.get(), file);
@@ -130,16 +129,16 @@ std::vector<std::string> own_hosts() {
       if (host.find('%') == std::string::npos) hosts.push_back(std::move(host));
     }
   };
-  collect(AF_INET, false);
-  collect(AF_INET6, false);
-  collect(AF_INET, true);
+  const std::string family = setting::kFamily.value();
+  if (family != "AF_INET6") collect(AF_INET, false);
+  if (family != "AF_INET") collect(AF_INET6, false);
+  collect(family == "AF_INET6" ? AF_INET6 : AF_INET, true);
   return hosts;
 }
 
 Result<Descriptor> open_socket(int family) {
-  GW_ASSIGN(
-      auto socket,
-      Descriptor::adopt(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const auto open = [&] { return ::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); };
+  GW_ASSIGN(auto socket, Descriptor::adopt_privately(open, "socket"));
   const int on = 1;
   // Accepted sockets inherit these. No closed connection of ours may keep a root from its port.
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
@@ -156,8 +155,9 @@ Result<std::array<Descriptor, 2>> open_socket_pair() {
 }
 
 Result<Descriptor> accept_from(const Descriptor& listener) {
-  return Descriptor::adopt(
-      ::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC), "accept");
+  return Descriptor::adopt_privately(
+      [&] { return ::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); },
+      "accept");
 }
 
 bool is_abandoned(const SocketAddress& address) {

@@ -1,9 +1,8 @@
 #include "rendezvous/hosting.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "base/fork.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/settings.h"
@@ -25,14 +24,8 @@ struct HostedRoot {
   ~HostedRoot() { stop.ring(); }
 };
 
-// Destroyed at exit, which removes the sockets of ids that were never used.
 class Hosting {
  public:
-  Hosting() = default;
-  Hosting(const Hosting&) = delete;
-  Hosting& operator=(const Hosting&) = delete;
-  ~Hosting() { forget_inherited(); }
-
   Status start(Listeners listeners, const Key& key) {
     const SocketName name = listeners.endpoint().name;
     GW_ASSIGN(auto stop, Bell::create());
@@ -46,7 +39,6 @@ class Hosting {
               }));
 
     const std::lock_guard lock(mutex_);
-    forget_inherited();
     std::erase_if(roots_, [](const auto& entry) {
       return poll_until(entry.second->finished.watch(), Clock::now());
     });
@@ -54,30 +46,23 @@ class Hosting {
     return {};
   }
 
+  bool has(const SocketName& name) {
+    const std::lock_guard lock(mutex_);
+    return roots_.contains(name);
+  }
+
   std::unique_ptr<HostedRoot> take(const SocketName& name) {
     const std::lock_guard lock(mutex_);
-    forget_inherited();
     auto entry = roots_.extract(name);
     return entry ? std::move(entry.mapped()) : nullptr;
   }
 
  private:
-  // A forked child has the parent's entries but not its threads, and must not remove its sockets.
-  void forget_inherited() {
-    if (std::exchange(owner_, ::getpid()) == ::getpid()) return;
-    for (auto& [name, hosted] : roots_) std::ignore = hosted.release();
-    roots_.clear();
-  }
-
   std::mutex mutex_;
-  pid_t owner_ = ::getpid();
   std::map<SocketName, std::unique_ptr<HostedRoot>> roots_;
 };
 
-Hosting& hosting() {
-  static Hosting instance;
-  return instance;
-}
+Hosting& hosting() { return of_this_process<Hosting>(); }
 
 // A job that names a loopback address does not mean to be reached from outside.
 std::string loopback_host(const Endpoint& root) {
@@ -113,6 +98,10 @@ Status host_preset_root(const UniqueId& id) {
   }
   return hosting().start(std::move(*listeners), id.key);
 }
+
+bool hosts_root(const UniqueId& id) { return hosting().has(id.root.name); }
+
+void dismiss_root(const UniqueId& id) { hosting().take(id.root.name); }
 
 void retire_root(const UniqueId& id) {
   if (const auto hosted = hosting().take(id.root.name)) {

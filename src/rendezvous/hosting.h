@@ -15,6 +15,11 @@ Result<UniqueId> make_unique_id();
 // Starts the root of a preset id, unless another process that claims rank 0 has.
 Status host_preset_root(const UniqueId& id);
 
+bool hosts_root(const UniqueId& id);
+
+// For an id that nobody will use.
+void dismiss_root(const UniqueId& id);
+
 // If this process runs the id's root, lets it finish, so that the process may exit at once.
 void retire_root(const UniqueId& id);
 

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
+#include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "cause/catalogue.h"
@@ -27,7 +29,28 @@ bool has_broker_socket(const std::string& directory) {
 
 bool in_use(const Status& status) { return !status && status.error().native == EADDRINUSE; }
 
+// For programs that exit without destroying their communicators. Guarded by the lock on forks.
+struct OpenNames {
+  std::set<SocketName> names;
+
+  OpenNames() {
+    std::atexit([] {
+      const auto lock = hold_off_forks();
+      for (const SocketName& name : of_this_process<OpenNames>().names) remove_socket_files(name);
+    });
+  }
+};
+
 }  // namespace
+
+void remove_socket_files(const SocketName& name, bool only_if_abandoned) {
+  for (const std::string& directory : meeting_directories()) {
+    const auto address = file_address(directory, name);
+    if (address && (!only_if_abandoned || is_abandoned(*address))) {
+      ::unlinkat(address->directory.get(), address->file.c_str(), 0);
+    }
+  }
+}
 
 Result<Listeners> Listeners::open(const SocketName& name, std::uint16_t port,
                                   const std::string& only_host) {
@@ -58,10 +81,15 @@ Result<Listeners> Listeners::open(const SocketName& name, std::uint16_t port,
   if (listeners.sockets_.empty()) {
     return fail(Code::kSystem, "cannot listen anywhere: {}", join(failures, "; "));
   }
+  const auto lock = hold_off_forks();
+  if (!listeners.files_.empty()) of_this_process<OpenNames>().names.insert(name);
   return listeners;
 }
 
 Listeners::~Listeners() {
+  if (files_.empty()) return;
+  const auto lock = hold_off_forks();
+  of_this_process<OpenNames>().names.erase(endpoint_.name);
   for (const SocketAddress& file : files_) ::unlinkat(file.directory.get(), file.file.c_str(), 0);
 }
 

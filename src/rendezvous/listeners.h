@@ -32,4 +32,7 @@ class Listeners {
   std::vector<SocketAddress> files_;  // To remove.
 };
 
+// Removes from the meeting directories what a killed process could not.
+void remove_socket_files(const SocketName& name, bool only_if_abandoned = false);
+
 }  // namespace gangway

@@ -2,15 +2,18 @@
 
 #include <unistd.h>
 
+#include "base/interruption.h"
 #include "base/log.h"
 #include "rendezvous/dial.h"
 #include "rendezvous/hosting.h"
+#include "rendezvous/listeners.h"
 
 namespace gangway {
 namespace {
 
 // The root keeps our deadline, and gets this much longer to say who is missing.
-constexpr auto kGrace = std::chrono::seconds(2);
+constexpr std::chrono::milliseconds kGrace(2000);
+constexpr std::chrono::milliseconds kHaste(300);
 
 }  // namespace
 
@@ -25,10 +28,13 @@ Status Session::open() {
   return hosted;
 }
 
-Result<Reply> Session::ask(Request request, Deadline deadline) {
+bool Session::holds_root() const { return id_.preset ? rank_ == 0 : hosts_root(id_); }
+
+Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration grace) {
   if (!root_) {
     auto dialled = dial({id_.root, id_.key, rank_, "the root", deadline, id_.preset});
     if (!dialled && dialled.error().code == Code::kSystem) {
+      remove_socket_files(id_.root.name, /*only_if_abandoned=*/true);
       return fail(cause::kRootUnreachable, "{}{}", id_.preset ? "rank 0 is missing; " : "",
                   dialled.error().detail);
     }
@@ -39,8 +45,12 @@ Result<Reply> Session::ask(Request request, Deadline deadline) {
   request.sender = text("{} (PID {})", host_name(), ::getpid());
   request.patience_ms = milliseconds_until(deadline);
   // If the root has hung up, its reason is still there to be read.
-  root_->send(request, deadline + kGrace);
-  return root_->receive<Reply>(deadline + kGrace);
+  root_->send(request, deadline + grace);
+  auto reply = root_->receive<Reply>(deadline + grace);
+  if (reply || reply.error().cause != &cause::kPeerLost) return reply;
+  // A preset name may be a restarted root's by now.
+  remove_socket_files(id_.root.name, /*only_if_abandoned=*/id_.preset);
+  return fail(cause::kPeerLost, "{} closed its connection", holder_);
 }
 
 Result<std::vector<std::string>> Session::exchange(std::string contribution, bool last_round) {
@@ -48,7 +58,7 @@ Result<std::vector<std::string>> Session::exchange(std::string contribution, boo
   request.last_round = last_round;
   request.contribution = std::move(contribution);
   root_knows_ = true;
-  GW_ASSIGN(Reply reply, ask(std::move(request), deadline()));
+  GW_ASSIGN(Reply reply, ask(std::move(request), deadline(), kGrace));
   if (reply.failure) return fail(reply.failure->open());
   if (std::cmp_not_equal(reply.contributions.size(), ranks_)) {
     return fail(Code::kRemote, "the root answered for {} ranks", reply.contributions.size());
@@ -58,12 +68,17 @@ Result<std::vector<std::string>> Session::exchange(std::string contribution, boo
 }
 
 Error Session::abandon(const Error& error) {
-  if (std::exchange(root_knows_, true)) return error;
+  // An interruption can come in the middle of a round, and leaves no time to call the root.
+  const bool interrupted = !check_interruption();
+  if (interrupted ? !root_ : std::exchange(root_knows_, true)) return error;
   Request request;
   request.failure = SentError::from(error);
-  const Result<Reply> reply = ask(std::move(request), after(kGrace));
-  const bool better_informed = error.cause == &cause::kPeerLost && reply && reply->failure;
-  return better_informed ? reply->failure->open() : error;
+  // A root in this process must not be stopped before it has passed the reason on.
+  const Interruption::Scope undisturbed(nullptr);
+  const Result<Reply> reply = ask(std::move(request), after(interrupted ? kHaste : kGrace), {});
+  if (interrupted || error.cause != &cause::kPeerLost) return error;
+  if (reply) return reply->failure ? reply->failure->open() : error;
+  return reply.error().cause == &cause::kPeerLost ? reply.error() : error;
 }
 
 }  // namespace gangway

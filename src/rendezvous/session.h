@@ -22,6 +22,10 @@ class Session {
   // Starts the root if that falls to this rank.
   Status open();
 
+  bool holds_root() const;
+  // For errors, once it is known.
+  void name_root_holder(int rank) { holder_ = text("rank {}, which holds the rendezvous,", rank); }
+
   const Key& key() const { return id_.key; }
   Deadline deadline() const { return after(patience_); }
 
@@ -37,13 +41,14 @@ class Session {
 
  private:
   Result<std::vector<std::string>> exchange(std::string contribution, bool last_round);
-  Result<Reply> ask(Request request, Deadline deadline);
+  Result<Reply> ask(Request request, Deadline deadline, Clock::duration grace);
 
   UniqueId id_;
   int rank_;
   int ranks_;
   std::chrono::milliseconds patience_;
   std::optional<Connection> root_;
+  std::string holder_ = "the process that made the id, usually rank 0,";
   bool root_knows_ = false;  // That init has failed, or the root cannot be told.
 };
 

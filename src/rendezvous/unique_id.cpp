@@ -52,9 +52,13 @@ PackedId UniqueId::pack() const {
   return packed;
 }
 
+bool UniqueId::is_gangways(const PackedId& packed) {
+  return std::equal(kMagic.begin(), kMagic.end(), packed.begin());
+}
+
 Result<UniqueId> UniqueId::unpack(const PackedId& packed) {
   GW_ASSIGN(const auto fields, wire::decode<Fields>({packed.data(), packed.size()}));
-  if (fields.magic != kMagic) {
+  if (!is_gangways(packed)) {
     return fail(cause::kForeignId, "{}",
                 packed == PackedId{} ? "it is all zeros" : "it may come from NCCL itself");
   }

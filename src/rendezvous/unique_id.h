@@ -19,6 +19,8 @@ struct UniqueId {
 
   // Keeps as many of the root's hosts as fit.
   PackedId pack() const;
+  // Of any version.
+  static bool is_gangways(const PackedId& packed);
   static Result<UniqueId> unpack(const PackedId& packed);
 
   // `address` is HOST:PORT or [IPV6]:PORT.

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "base/settings.h"
 #include "cause/sent_error.h"
 #include "route/probe.h"
 #include "route/race.h"
 
 namespace gangway {
 namespace {
+
+constexpr std::size_t kFlagPageBytes = 64 * kKiB;  // A whole page, on any system.
 
 // How one side fared at one stage.
 struct Verdict {
@@ -43,12 +46,6 @@ Status record(const Route& route, const Error& error, std::vector<Refusal>& refu
   return {};
 }
 
-template <class T>
-Status status_of(const Result<T>& result) {
-  if (result) return {};
-  return fail(result.error());
-}
-
 class Negotiation {
  public:
   Negotiation(const Pair& pair, const Terms& terms) : pair_(pair), terms_(terms) {}
@@ -57,8 +54,9 @@ class Negotiation {
     std::vector<Refusal> refusals;
     for (const Route& route : terms_.routes) {
       std::vector<Refusal> of_route;
-      GW_ASSIGN(Link link, try_route(route, allows(route), of_route));
+      GW_ASSIGN(Link link, try_route(route, allows(route), size_on(route), of_route));
       if (link.method && route.medium == Medium::kRelay) GW_TRY(add_companion(link, of_route));
+      if (link.method && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
       if (link.method) {
         link.refusals = std::move(refusals);
         return link;
@@ -70,17 +68,26 @@ class Negotiation {
   }
 
  private:
+  BoxSize size_on(const Route& route) const {
+    return {terms_.peers == 0 ? 0 : terms_.executor.inbox_bytes(route.medium, terms_.peers),
+            terms_.executor.pipe_bytes(route.medium, terms_.ranks)};
+  }
+
+  const Route& host_route() const {
+    return *std::ranges::find(terms_.routes, Medium::kHostMemory, &Route::medium);
+  }
+
   // A link without a method if the route was refused.
-  Result<Link> try_route(const Route& route, Status allowed, std::vector<Refusal>& refusals) {
+  Result<Link> try_route(const Route& route, Status allowed, BoxSize size,
+                         std::vector<Refusal>& refusals) {
     auto methods = std::move(allowed).and_then([&] { return route.methods(pair_); });
     if (const auto agreed = agree(status_of(methods)); !agreed) {
       GW_TRY(record(route, agreed.error(), refusals));
       return Link{};
     }
-    const std::size_t bytes = terms_.executor.inbox_bytes(route.medium, terms_.peers);
     for (std::unique_ptr<Method>& method : *methods) {
-      const Status worked = try_method(*method, bytes);
-      if (worked) return Link{&route, std::move(method), bytes, {}};
+      const Status worked = try_method(*method, size.total());
+      if (worked) return Link{&route, std::move(method), size, {}};
       // A kernel that still hangs on this memory would also hang its release.
       if (std::exchange(probe_hangs_, false)) std::ignore = method.release();
       method.reset();
@@ -94,26 +101,42 @@ class Negotiation {
   // Gives a relay its host channel, whatever the settings say of that as a route. Takes the link's
   // method away if there is none to be had, or if it is allowed and faster.
   Status add_companion(Link& link, std::vector<Refusal>& refusals) {
-    const Route& host = *std::ranges::find(terms_.routes, Medium::kHostMemory, &Route::medium);
-    GW_ASSIGN(Link companion, try_route(host, {}, refusals));
+    const Route& host = host_route();
+    GW_ASSIGN(Link companion, try_route(host, {}, size_on(host), refusals));
     for (Refusal& refusal : refusals) refusal.route = link.route->name;
     if (!companion.method) {
       link = {};
       return {};
     }
     link.companion = std::move(companion.method);
-    link.companion_bytes = companion.inbox_bytes;
+    link.companion_size = companion.size;
 
     if (const auto both_allow = agree(allows(host)); !both_allow) {
       return is_refusal(both_allow.error()) ? Status() : fail(both_allow.error());
     }
-    const auto won = agree(race_against_host(pair_, *link.method, *link.companion,
-                                             std::min(link.inbox_bytes / 2, link.companion_bytes)));
+    const auto won =
+        agree(race_against_host(pair_, *link.method, *link.companion,
+                                std::min(link.size.total() / 2, link.companion_size.total())));
     if (won) return {};
     return record(*std::exchange(link, {}).route, won.error(), refusals);
   }
 
+  // Also under `fused`, since a relay between two other ranks would make this pair's stream wait.
+  Status add_host_flags(Link& link) {
+    if (terms_.peers == 0 ||
+        (terms_.executor.kind == ExecutorChoice::Kind::kFused && terms_.ranks == 2))
+      return {};
+    std::vector<Refusal> ignored;
+    GW_ASSIGN(Link page, try_route(host_route(), {}, {kFlagPageBytes, 0}, ignored));
+    link.companion = std::move(page.method);
+    link.companion_size = page.size;
+    return {};
+  }
+
   Status allows(const Route& route) const {
+    if (route.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1U) {
+      return fail(cause::kShmDisabled, "NCCL_SHM_DISABLE=1");
+    }
     if (terms_.required.empty() || std::ranges::count(terms_.required, route.name) > 0) return {};
     return fail(cause::kRouteExcluded, "GANGWAY_REQUIRE={}", join(terms_.required, ","));
   }
@@ -125,7 +148,7 @@ class Negotiation {
     GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
     GW_TRY(agree(method.accept(pair_, theirs, bytes)));
     GW_TRY(agree_on_probe(write_pattern(pair_, method.outbox(), their_seed)));
-    if (method.doorbells() != nullptr) {
+    if (method.flags(0).relayed) {
       GW_TRY(agree(method.exchange(kProbed, after(pair_.probe_time))));
     }
     return agree_on_probe(check_pattern(pair_, method.inbox(), seed_));

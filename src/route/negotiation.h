@@ -15,16 +15,26 @@ struct Refusal {
   std::string detail;  // The evidence of each side that had any.
 };
 
+// How an inbox is divided. On a relay each half, the inbox and the outbox, is divided so.
+struct BoxSize {
+  std::uint64_t collectives = 0;
+  std::uint64_t pipe = 0;
+
+  static auto fields(auto& self) { return std::tie(self.collectives, self.pipe); }
+  std::size_t total() const { return collectives + pipe; }
+};
+
 // Two ranks, joined.
 struct Link {
   const Route* route = nullptr;
   std::unique_ptr<Method> method;
-  std::size_t inbox_bytes = 0;
+  BoxSize size;
   std::vector<Refusal> refusals;  // Of the faster routes.
 
-  // A relay's channel in host memory, for small messages.
+  // In host memory. A relay's carries small messages. A direct link's, if it could be made, holds
+  // the flags that a stream waits on, so that the CPU can end those waits.
   std::unique_ptr<Method> companion{};
-  std::size_t companion_bytes = 0;
+  BoxSize companion_size{};
 
   // Whether it goes through host memory for a reason that nobody asked for and a user can remove.
   bool is_slower_than_need_be() const;
@@ -35,8 +45,9 @@ struct Terms {
   std::span<const Route> routes;
   std::vector<std::string> required;  // Empty if any route will do.
   ExecutorChoice executor;
-  int peers = 1;
+  int peers = 1;  // Of collectives, or 0 for a link that only sends and receives.
   Deadline deadline;
+  int ranks = 2;
 };
 
 // Run by both ranks at once. They move through the routes in step and end with the same result: the

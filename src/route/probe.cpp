@@ -27,6 +27,7 @@ Pattern pattern_of(const ProbeSeed& seed) {
 // Stores `pattern` in a box's first slot and, if asked, returns what was there.
 Status swap_on_gpu(const Pair& pair, std::byte* slot, const Pattern& pattern, Pattern* before) {
   const Gpu& gpu = *pair.gpu;
+  const auto staging = gpu.take_turn_at_staging();
   // A stream of its own, so that a hang does not block the next route's attempt.
   GW_ASSIGN(auto stream, cuda::create_stream());
   std::ranges::copy(pattern, gpu.staging());

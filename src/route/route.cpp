@@ -53,8 +53,13 @@ Status require_gpus_that_can_share(const Pair& pair) {
   if (pair.self.gpu->is_mig && !same_gpu(pair.self, pair.other)) {
     return fail(cause::kMigUnsupported, "its GPU is a MIG instance");
   }
-  if (parse_unsigned(setting::kP2pDisable.value()) == 1U) {
-    return fail(cause::kP2pDisabled, "NCCL_P2P_DISABLE=1");
+  return require_p2p_allowed();
+}
+
+Status require_p2p_allowed() {
+  if (setting::kP2pDisable.number() == 1U) return fail(cause::kP2pDisabled, "NCCL_P2P_DISABLE=1");
+  if (const std::string level = setting::kP2pLevel.value(); level == "LOC" || level == "0") {
+    return fail(cause::kP2pDisabled, "NCCL_P2P_LEVEL={} has the same effect", level);
   }
   return {};
 }

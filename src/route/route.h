@@ -43,6 +43,8 @@ class Method {
   virtual ~Method() = default;
 
   virtual const char* name() const = 0;
+  // Whether it shows that each rank's GPU is open to the other.
+  virtual bool needs_open_gpus() const { return false; }
 
   // Creates this rank's inbox, zeroed.
   virtual Result<Offer> offer(const Pair& pair, std::size_t bytes) = 0;
@@ -53,8 +55,12 @@ class Method {
   virtual std::byte* inbox() const = 0;
   virtual std::byte* outbox() const = 0;
 
+  // The signal rows at this offset of the boxes.
+  virtual Flags flags(std::size_t offset) const {
+    return {&signal_row(inbox() + offset, 0), &signal_row(outbox() + offset, 0)};
+  }
+
   // Only where the outbox is not the peer's inbox, but is copied there.
-  virtual Doorbells* doorbells() const { return nullptr; }
   // Has those bytes copied, and waits for the peer's. Both ranks call it at once.
   virtual Status exchange(Extent /*extent*/, Deadline /*deadline*/) { return {}; }
   // An error once whoever copies has gone.
@@ -81,6 +87,8 @@ Error host_refusal(Error error);
 // The same for a failure to map an allocation that another GPU holds.
 Error access_refusal(Error error);
 
+// By NCCL_P2P_DISABLE or NCCL_P2P_LEVEL.
+Status require_p2p_allowed();
 Status require_one_machine(const Pair& pair);
 Status require_gpus_that_can_share(const Pair& pair);
 Status require_unix_socket(const Pair& pair);

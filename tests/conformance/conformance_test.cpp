@@ -38,19 +38,27 @@ std::vector<Case> every_type_and_operator(CaseMaker& maker) {
       }
       cases.push_back(maker.make(Kind::kReduceScatter, data_type, static_cast<Operator>(op), 77));
     }
-    cases.push_back(maker.make(Kind::kAllGather, data_type, Operator::kSum, 77));
-    cases.push_back(maker.make(Kind::kBroadcast, data_type, Operator::kSum, 77));
+    for (const Factor::Place factor : {Factor::kHere, Factor::kInMemory}) {
+      const std::size_t bytes = factor == Factor::kHere ? 1032 : 600'008;
+      cases.push_back(
+          maker.make(Kind::kAllReduce, data_type, Operator::kSum, bytes / size_of(data_type)));
+      cases.back().factor = factor;
+    }
+    for (const Kind kind : kAllKinds) {
+      if (!Collective{kind}.reduces())
+        cases.push_back(maker.make(kind, data_type, Operator::kSum, 77));
+    }
   }
   return cases;
 }
 
 std::vector<Case> awkward_counts(CaseMaker& maker) {
   std::vector<Case> cases;
-  for (const Kind kind : kKinds) {
+  for (const Kind kind : kAllKinds) {
     for (const std::size_t count : {0, 1, 2, 3, 7, 15, 16, 17, 127, 129, 1021, 4097, 65'537}) {
       for (const bool in_place : {false, true}) {
         cases.push_back(maker.any_with_count(kind, count));
-        cases.back().in_place = in_place;
+        cases.back().in_place = in_place && kind != Kind::kAllToAll && kind != Kind::kSend;
       }
     }
   }
@@ -65,10 +73,12 @@ std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Mediu
   const std::size_t ring =
       choice.inbox_bytes(medium, Neighbourhood::plain(0, rank.ranks()).peers());
   std::vector<Case> cases;
-  for (const Kind kind : kKinds) {
+  for (const Kind kind : kAllKinds) {
     Case call = maker.any_with_count(kind, 0);
     const std::size_t parts = call.collective.counts_one_share() ? 1 : rank.ranks();
-    call.collective.count = parts * ring / size_of(call.collective.type) + 12'345;
+    const std::size_t bytes =
+        call.collective.has_plan() ? parts * ring : choice.pipe_bytes(medium, rank.ranks());
+    call.collective.count = bytes / size_of(call.collective.type) + 12'345;
     cases.push_back(call);
   }
   return cases;

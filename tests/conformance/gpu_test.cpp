@@ -1,22 +1,10 @@
-#include <dlfcn.h>
-
-#include "support/batch.h"
-#include "support/expect.h"
+#include "support/calls.h"
 #include "support/machine.h"
-#include "support/ranks.h"
 
 // What only a GPU can show: streams, graphs, and the methods of `direct`.
 
 namespace gangway::test {
 namespace {
-
-// For driver calls that the library itself has no use for.
-template <class... Arguments>
-void call_driver(const char* name, Arguments... arguments) {
-  void* function = ::dlsym(::dlopen("libcuda.so.1", RTLD_NOW), name);
-  ASSERT_NE(function, nullptr) << name;
-  must(cuda::check(name, reinterpret_cast<int (*)(Arguments...)>(function)(arguments...)));
-}
 
 std::vector<Case> some_cases(const cli::Rank& rank, std::uint64_t seed) {
   return CaseMaker(rank.rank(), rank.ranks(), seed).many(60, 16 * kMiB);
@@ -85,6 +73,64 @@ TEST_F(OnGpu, CallsOnDifferentStreamsTakeTurns) {
     }
     EXPECT_EQ(nccl::ncclCommFinalize(rank.comm()), nccl::kSuccess);
     batch.check();
+  });
+}
+
+// The second stream is still waiting for its input when the group ends, and goes on to read its
+// output.
+TEST_F(OnGpu, AGroupJoinsItsStreams) {
+  in_ranks(isolated(2), [](cli::Rank& rank) {
+    const cuda::Stream first = must(cuda::create_stream());
+    const cuda::StreamHandle second = rank.device().stream();
+    const cuda::PinnedMemory gate = must(cuda::allocate_pinned(sizeof(std::uint64_t)));
+    Batch batch(rank.device(), rank.rank(), 2, some_cases(rank, 6));
+    batch.prepare();
+    cuda::MemoryOperation wait{
+        .operation = cuda::kOperationWait64, .address = gate.get(), .value = 1};
+    must(GW_CUDA(cuStreamBatchMemOp, second, 1, &wait, 0));
+    nccl::ncclGroupStart();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      batch.submit(index, rank.comm(), index + 1 < batch.size() ? first.get() : second);
+    }
+    EXPECT_EQ(nccl::ncclGroupEnd(), nccl::kSuccess);
+    EXPECT_FALSE(must(cuda::finishes_by(first.get(), after(std::chrono::milliseconds(200)))));
+    write_word(reinterpret_cast<std::uint32_t*>(gate.get()), 1);
+    batch.check();
+  });
+}
+
+// With more messages than a kernel's arguments hold, in two graphs that take turns.
+TEST_F(OnGpu, AGraphOwnsItsGroup) {
+  in_ranks(isolated(2), [](cli::Rank& rank) {
+    const cuda::Stream side = must(cuda::create_stream());
+    const cuda::Event fork = must(cuda::create_event());
+    const cuda::StreamHandle origin = rank.device().stream();
+    std::vector<std::pair<Batch, void*>> graphs;
+    for (const std::uint64_t seed : {7, 8}) {
+      Batch batch(rank.device(), rank.rank(), 2,
+                  CaseMaker(rank.rank(), 2, seed).many(400, 64 * kKiB));
+      void* graph = nullptr;
+      void* executable = nullptr;
+      call_driver("cuStreamBeginCapture_v2", origin, 0);
+      must(GW_CUDA(cuEventRecordWithFlags, fork.get(), origin, 0));
+      must(GW_CUDA(cuStreamWaitEvent, side.get(), fork.get(), 0));
+      nccl::ncclGroupStart();
+      for (std::size_t index = 0; index < batch.size(); ++index) {
+        batch.submit(index, rank.comm(), index % 2 == 0 ? side.get() : origin);
+      }
+      EXPECT_EQ(nccl::ncclGroupEnd(), nccl::kSuccess) << nccl::ncclGetLastError(nullptr);
+      call_driver("cuStreamEndCapture", origin, &graph);
+      call_driver("cuGraphInstantiateWithFlags", &executable, graph, 0ULL);
+      call_driver("cuGraphDestroy", graph);
+      graphs.emplace_back(std::move(batch), executable);
+    }
+    for (std::uint64_t round = 0; round < 4; ++round) {
+      auto& [batch, executable] = graphs[round % 2];
+      batch.prepare(round);
+      call_driver("cuGraphLaunch", executable, origin);
+      batch.check();
+    }
+    for (const auto& [batch, executable] : graphs) call_driver("cuGraphExecDestroy", executable);
   });
 }
 

@@ -1,13 +1,12 @@
+#include <malloc.h>
+
 #include <thread>
 
-#include "cli/process/child.h"
-#include "support/batch.h"
-#include "support/expect.h"
+#include "support/calls.h"
 #include "support/machine.h"
-#include "support/ranks.h"
 #include "support/tenant.h"
 
-// Groups, several communicators, leaving and aborting: on the GPU if there is one.
+// Groups, several communicators, and leaving: on the GPU if there is one.
 
 namespace gangway::test {
 namespace {
@@ -93,40 +92,67 @@ TEST(Lifetime, ARankThatDidItsPartMayLeave) {
   }
 }
 
-TEST(Lifetime, AbortEndsAWaitAndANewCommunicatorWorks) {
-  const auto broker = start_broker();
-  for (const auto& trial : {std::pair{"", std::size_t{4}}, {"", 4 * kMiB}, {"relay", 4 * kMiB}}) {
-    if (*trial.first != '\0' && !has_gpu()) continue;
-    const ScopedVariable route("GANGWAY_REQUIRE", trial.first);
-    const std::size_t count = trial.second;
-    const cli::Pipe aborted = must(cli::Pipe::open());
-    in_processes(isolated(2, broker.get()), [&](const Process& process) {
-      Comm comm = nullptr;
-      ASSERT_EQ(ncclCommInitRank(&comm, 2, process.next_id(), process.rank), kSuccess);
-      if (process.rank == 0) {
-        const cli::Buffer buffer = must(process.device.allocate(count * sizeof(float)));
-        const std::jthread aborter([comm] {
-          std::this_thread::sleep_for(std::chrono::milliseconds(300));
-          EXPECT_EQ(ncclCommAbort(comm), kSuccess);
-        });
-        for (int call = 0; call < 3; ++call) {
-          const Status submitted = cli::Library().submit(
-              {.count = count}, buffer.get(), buffer.get(), comm, process.device.stream());
-          EXPECT_EQ(submitted.has_value(), process.device.is_gpu());
-        }
-        must(process.device.synchronise());
-        EXPECT_EQ(::write(aborted.write_end.get(), "x", 1), 1);
-      } else {
-        EXPECT_TRUE(poll_until({aborted.read_end.get(), POLLIN, 0}, kNever));
-        EXPECT_EQ(ncclCommAbort(comm), kSuccess);
-      }
+struct Holdings {
+  std::ptrdiff_t descriptors;
+  std::ptrdiff_t threads;
+  std::ptrdiff_t channel_mappings;
+  std::size_t heap_bytes;
 
-      const cli::Library library;
-      cli::Rank rank(library, process.device, {process.rank, 2});
-      must(rank.join(process.next_id()));
-      run_cases(rank, some_cases(process.rank, 2, 4));
-    });
+  static Holdings now() {
+    const auto entries = [](const char* path) {
+      return std::distance(std::filesystem::directory_iterator(path), {});
+    };
+    const auto maps = split(read_small_file("/proc/self/maps").value(), '\n');
+    return {entries("/proc/self/fd"), entries("/proc/self/task"),
+            std::ranges::count_if(maps,
+                                  [](const std::string& line) {
+                                    return line.find("memfd:gangway") != std::string::npos;
+                                  }),
+            ::mallinfo2().uordblks};
   }
+};
+
+std::size_t free_gpu_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (has_gpu()) must(GW_CUDA(cuMemGetInfo, &free, &total));
+  return free;
+}
+
+TEST(Lifetime, AThousandCommunicatorsLeaveNothingBehind) {
+  const Semaphore arrived;
+  const Semaphore go_on;
+  in_processes(isolated(2), [&](const Process& process) {
+    const auto meet = [&] {
+      (process.rank == 0 ? go_on : arrived).post();
+      (process.rank == 0 ? arrived : go_on).wait();
+    };
+    const auto come_and_go = [&](int alive, int turn) {
+      std::vector<Comm> comms(alive);
+      for (Comm& comm : comms) comm = join(process);
+      for (Comm comm : comms) exercise(process.device, comm, turn, 2, kKiB);
+      for (Comm comm : comms)
+        EXPECT_EQ((turn % 2 == 0 ? ncclCommDestroy : ncclCommAbort)(comm), kSuccess);
+    };
+    // The driver and the allocator keep some of what they were asked for.
+    come_and_go(64, 0);
+    meet();
+    const std::size_t gpu_before = free_gpu_bytes();
+    const Holdings before = Holdings::now();
+    meet();
+    for (int turn = 0; turn < (is_slow_build() ? 100 : 1000); ++turn) come_and_go(1, turn);
+    come_and_go(64, 0);
+    meet();
+    // A thread that has been joined may be listed for a moment longer.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const Holdings after = Holdings::now();
+    EXPECT_LE(after.descriptors, before.descriptors);
+    EXPECT_LE(after.threads, before.threads);
+    EXPECT_EQ(after.channel_mappings, 0);
+    EXPECT_LE(after.heap_bytes, before.heap_bytes + (has_gpu() ? kMiB : 32 * kKiB));
+    EXPECT_GE(free_gpu_bytes() + 4 * kMiB, gpu_before);
+    meet();
+  });
 }
 
 TEST(Lifetime, RanksThatShareOnlyTheBrokerPassDescriptorsThroughIt) {
@@ -138,22 +164,6 @@ TEST(Lifetime, RanksThatShareOnlyTheBrokerPassDescriptorsThroughIt) {
     run_cases(rank, some_cases(rank.rank(), 2, 5));
   });
   EXPECT_EQ(report_of(broker->directory()).totals.introductions, 1);
-}
-
-TEST(Lifetime, OnTheCpuADeadPeerIsNamedOnEveryRank) {
-  if (has_gpu()) GTEST_SKIP() << "the ranks would use the GPU, which does not watch its peers";
-  in_processes(isolated(10), [](const Process& process) {
-    Comm comm = nullptr;
-    ASSERT_EQ(ncclCommInitRank(&comm, process.ranks, process.next_id(), process.rank), kSuccess);
-    if (process.rank == 4) ::_exit(0);
-    float value = 1;
-    EXPECT_EQ(ncclAllReduce(&value, &value, 1, 7, 0, comm, nullptr), kRemoteError);
-    EXPECT_TRUE(mentions(ncclGetLastError(comm), "[peer-lost]: rank 4 "));
-    ResultCode health = kSuccess;
-    EXPECT_EQ(ncclCommGetAsyncError(comm, &health), kSuccess);
-    EXPECT_EQ(health, kRemoteError);
-    EXPECT_EQ(ncclCommDestroy(comm), kSuccess);
-  });
 }
 
 }  // namespace

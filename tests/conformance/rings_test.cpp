@@ -17,6 +17,9 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
                                   {0, 2, 3, 1}, {0, 1, 2, 3}, {0, 3, 2, 1}};
     const Gpu gpu = must(Gpu::open(must(cuda::Context::current())));
     const auto memory = must(gpu.allocate_zeroed(kInbox * kRanks * kRanks));
+    const auto states = must(gpu.allocate_zeroed(sizeof(SharedState) * kRanks));
+    const auto board =
+        must(cuda::allocate_pinned(Board::words_for(kRanks) * sizeof(std::uint32_t)));
     const auto inbox = [&](int of, int from) {
       return memory.get() + (of * kRanks + from) * kInbox;
     };
@@ -30,11 +33,15 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
       for (int peer = 0; peer < kRanks; ++peer) {
         channels.ports.inbox[peer] = inbox(rank, peer);
         channels.ports.outbox[peer] = inbox(peer, rank);
+        channels.ports.rank[peer] = static_cast<std::uint16_t>(peer);
       }
-      launchers.push_back(must(make_fused_launcher(gpu, channels, 8)));
+      const Oversight oversight{reinterpret_cast<SharedState*>(states.get()) + rank,
+                                {reinterpret_cast<std::uint32_t*>(board.get())}};
+      launchers.push_back(must(make_fused_launcher(gpu, channels, 8, oversight)));
       devices[rank] = must(cli::Device::open(0));
       batches
-          .emplace_back(devices[rank], rank, kRanks, CaseMaker(rank, kRanks, 1).many(120, 4 * kMiB),
+          .emplace_back(devices[rank], rank, kRanks,
+                        CaseMaker(rank, kRanks, 1).many(120, 4 * kMiB, kKinds),
                         Example::Data::kExact)
           .prepare();
     }

@@ -11,6 +11,7 @@ using namespace cuda;
 inline constexpr ResultCode kErrorOperatingSystem = 304;
 inline constexpr ResultCode kErrorNotFound = 500;
 inline constexpr ResultCode kErrorIllegalAddress = 700;
+inline constexpr ResultCode kErrorCaptureIsolation = 905;
 
 extern "C" {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.

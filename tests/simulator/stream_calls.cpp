@@ -3,7 +3,7 @@
 #include "simulator/address_space.h"
 #include "simulator/twins.h"
 
-// Streams, what can be put on them, and graphs captured from a single one.
+// Streams, what can be put on them, and graphs, which run in the order of their capture.
 
 namespace gangway::simulator {
 
@@ -13,13 +13,14 @@ using Node = std::function<void(Queue&)>;
 struct Graph {
   std::uint64_t id;
   std::vector<Node> nodes{};
+  bool ended = false;
 };
 
 namespace {
 
 struct StreamObject {
   std::shared_ptr<Queue> queue;
-  std::unique_ptr<Graph> capture{};
+  std::shared_ptr<Graph> capture{};
 };
 
 class EventObject {
@@ -40,6 +41,8 @@ class EventObject {
     return latest_;
   }
 
+  std::shared_ptr<Graph> capture;  // In which it was last recorded.
+
  private:
   PrimaryContext& context_;
   std::mutex mutex_;
@@ -59,7 +62,9 @@ ResultCode with_queue(StreamHandle handle, Use use) {
   return use(*context->default_stream);
 }
 
-bool is_capturing(StreamHandle handle) { return handle != nullptr && object_of(handle)->capture; }
+bool is_capturing(StreamHandle handle) {
+  return handle != nullptr && object_of(handle)->capture && !object_of(handle)->capture->ended;
+}
 
 ResultCode add_node(StreamHandle handle, const Node& node) {
   return with_queue(handle, [&](Queue& queue) -> ResultCode {
@@ -193,9 +198,11 @@ ResultCode cuEventDestroy(EventHandle event) {
   return kSuccess;
 }
 
-// Within one captured stream, an event that is not external orders nothing more.
+// In a capture, an event that is not external only draws other streams into it.
 ResultCode cuEventRecordWithFlags(EventHandle event, StreamHandle stream, unsigned flags) {
-  if (is_capturing(stream) && flags != kEventExternal) return kSuccess;
+  const bool is_edge = is_capturing(stream) && flags != kEventExternal;
+  object_of(event).capture = is_edge ? object_of(stream)->capture : nullptr;
+  if (is_edge) return kSuccess;
   return add_node(stream, [event](Queue& queue) {
     queue.push([mark = object_of(event).renew()] {
       *mark = true;
@@ -205,7 +212,11 @@ ResultCode cuEventRecordWithFlags(EventHandle event, StreamHandle stream, unsign
 }
 
 ResultCode cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
-  if (is_capturing(stream) && flags != kEventExternal) return kSuccess;
+  if (const auto& capture = object_of(event).capture; capture && !capture->ended) {
+    object_of(stream)->capture = capture;
+    return kSuccess;
+  }
+  if (is_capturing(stream) && flags != kEventExternal) return kErrorCaptureIsolation;
   return add_node(stream, [event](Queue& queue) {
     queue.push([mark = object_of(event).latest(), &context = queue.context()] {
       wait_until([&] { return *mark || context.sticky_error != kSuccess; });
@@ -228,12 +239,14 @@ ResultCode cuStreamGetCaptureInfo(StreamHandle stream, int* state, std::uint64_t
 
 ResultCode cuStreamBeginCapture_v2(StreamHandle stream, int /*mode*/) {
   static std::atomic<std::uint64_t> last_id = 0;
-  object_of(stream)->capture = std::make_unique<Graph>(Graph{++last_id});
+  object_of(stream)->capture = std::make_shared<Graph>(Graph{++last_id});
   return kSuccess;
 }
 
 ResultCode cuStreamEndCapture(StreamHandle stream, Graph** graph) {
-  *graph = object_of(stream)->capture.release();
+  Graph& captured = *object_of(stream)->capture;
+  captured.ended = true;
+  *graph = new Graph{captured.id, std::move(captured.nodes)};
   return kSuccess;
 }
 

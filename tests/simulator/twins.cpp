@@ -3,7 +3,8 @@
 #include <sys/file.h>
 
 #include "execute/cpu/move.h"
-#include "execute/fused/launch.h"
+#include "execute/cpu/strands.h"
+#include "execute/exchange/launch.h"
 #include "execute/gpu/probe_launch.h"
 #include "execute/interpreter.h"
 #include "execute/stream/launch.h"
@@ -12,8 +13,19 @@
 namespace gangway::simulator {
 namespace {
 
-std::uint32_t load(const std::uint32_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
-void store(std::uint32_t& word, std::uint32_t value) { std::atomic_ref(word).store(value); }
+bool is_aborted(Board board) { return read_word(board.aborted()) != 0; }
+
+void show_wait(Board board, int rank) {
+  if (read_word(board.awaited(rank)) == Board::kNone)
+    write_word(board.awaited(rank), Board::kBegun);
+}
+
+// Always false, once the program has aborted.
+bool refuse(Board board, int rank) {
+  write_word(board.mismatch(), rank + 1);
+  wait_until([&] { return is_aborted(board); });
+  return false;
+}
 
 bool checked_move(int gpu, const Move& move, const Slots& slots, const Reduction& reduction) {
   for (unsigned rest = move.sources; rest != 0;) {
@@ -26,23 +38,33 @@ bool checked_move(int gpu, const Move& move, const Slots& slots, const Reduction
   return true;
 }
 
-// Both protocols signal as bulk slots do, and so share one count.
+// Both protocols signal as bulk slots do, packets in the rows that no lane uses.
 struct FusedLane {
   int gpu;
   const FusedLaunch& launch;
   Protocol protocol;
   std::uint32_t lane;
+  std::uint32_t tag;
   Slots slots{};
   bool in_bounds = true;
 
-  std::uint32_t& received(int port) const { return launch.state->sequence[0][lane][port]; }
+  Board board() const { return launch.oversight.board; }
+  std::size_t kind() const { return static_cast<std::size_t>(protocol); }
+  std::uint32_t& received(int port) const { return launch.state->sequence[kind()][lane][port]; }
   std::uint32_t& sent(int port) const { return received(kMaxPorts + port); }
-  SignalRow& own(int port) const { return signal_row(launch.ports.inbox[port], lane); }
-  SignalRow& peers(int port) const { return signal_row(launch.ports.outbox[port], lane); }
+  SignalRow& own(int port) const { return row_in(launch.ports.inbox[port]); }
+  SignalRow& peers(int port) const { return row_in(launch.ports.outbox[port]); }
+  SignalRow& row_in(std::byte* box) const {
+    return signal_row(box, static_cast<std::uint32_t>(lane + kMaxLanes / 2 * kind()));
+  }
 
-  bool await(const Signal& signal, std::uint32_t wanted) const {
-    const auto reached = [&] { return has_reached(load(signal.value), wanted); };
-    wait_until([&] { return reached() || load(*launch.abort_flag) != 0; });
+  bool await(int port, const Signal& signal, std::uint32_t wanted) const {
+    const auto reached = [&] { return has_reached(read_flag(signal), wanted); };
+    wait_until([&] {
+      show_wait(board(), launch.ports.rank[port]);
+      return reached() || is_aborted(board());
+    });
+    write_word(board().awaited(launch.ports.rank[port]), Board::kNone);
     return reached();
   }
 
@@ -50,12 +72,15 @@ struct FusedLane {
     const Layout& layout = launch.layout;
     for (unsigned rest = traffic.receives; rest != 0;) {
       const int port = take_port(rest);
-      if (!await(own(port).filled, received(port) + 1)) return false;
+      if (!await(port, own(port).filled, received(port) + 1)) return false;
+      if (layout.tag(own(port), received(port)) != tag)
+        return refuse(board(), launch.ports.rank[port]);
       slots.from[port] = layout.slot(launch.ports.inbox[port], protocol, lane, received(port));
     }
     for (unsigned rest = traffic.sends; rest != 0;) {
       const int port = take_port(rest);
-      if (!await(own(port).freed, layout.freed_before(sent(port)))) return false;
+      if (!await(port, own(port).freed, layout.freed_before(sent(port)))) return false;
+      layout.tag(peers(port), sent(port)) = tag;
       slots.to[port] = layout.slot(launch.ports.outbox[port], protocol, lane, sent(port));
     }
     return true;
@@ -68,11 +93,11 @@ struct FusedLane {
   bool release(Traffic traffic) const {
     for (unsigned rest = traffic.sends; rest != 0;) {
       const int port = take_port(rest);
-      store(peers(port).filled.value, ++sent(port));
+      write_flag(peers(port).filled, ++sent(port));
     }
     for (unsigned rest = traffic.receives; rest != 0;) {
       const int port = take_port(rest);
-      store(peers(port).freed.value, ++received(port));
+      write_flag(peers(port).freed, ++received(port));
     }
     return in_bounds;
   }
@@ -82,29 +107,79 @@ struct FusedLane {
 template <Protocol kProtocol>
 ResultCode run_fused(int gpu, const PlannedLaunch<kProtocol>& planned) {
   const FusedLaunch& launch = planned.common;
-  for (std::uint32_t lane = 0; lane < launch.work.cut.lanes && launch.state->abandoned == 0;
-       ++lane) {
+  SharedState& shared = *launch.oversight.state;
+  for (std::uint32_t lane = 0; lane < launch.work.cut.lanes && shared.abandoned == 0; ++lane) {
     const Plan& plan = planned.plan_of(lane);
     const auto* table = reinterpret_cast<const std::byte*>(plan.place_of_part);
     if (table != nullptr && !can_reach(gpu, table, plan.parts * sizeof(std::uint16_t))) {
       return kErrorIllegalAddress;
     }
-    FusedLane runner{gpu, launch, kProtocol, lane};
-    if (!interpret(launch.work, plan, lane, runner)) launch.state->abandoned = 1;
+    shared.tags[lane] = next_tag(shared.tags[lane], launch.work.signature);
+    FusedLane runner{gpu, launch, kProtocol, lane, shared.tags[lane]};
+    if (!interpret(launch.work, plan, lane, runner)) shared.abandoned = 1;
     if (!runner.in_bounds) return kErrorIllegalAddress;
   }
   return kSuccess;
 }
 
 ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
-  if (load(launch.state->aborted) != 0) return kSuccess;
+  const auto [shared, board] = launch.oversight;
+  const auto handovers = std::span(launch.handovers).first(launch.handover_count);
+  const std::uint32_t tag = launch.tag();
+  for (const Handover& handover : handovers) {
+    if (!is_aborted(board) && !handover.sends && read_word(handover.tag) != tag)
+      refuse(board, handover.rank);
+  }
+  if (is_aborted(board)) {
+    shared->abandoned = 1;
+    return kSuccess;
+  }
   for (const Move& move : std::span(launch.moves).first(launch.move_count)) {
     if (!checked_move(gpu, move, launch.slots, launch.reduction)) return kErrorIllegalAddress;
   }
-  for (const Handover& handover : std::span(launch.handovers).first(launch.handover_count)) {
-    store(*handover.lower, 0);
-    store(*handover.raise, handover.value);
+  shared->tags[0] = tag;
+  for (const Handover& handover : handovers) {
+    write_word(handover.lower, 0);
+    if (handover.sends) write_word(handover.tag, tag);
+    write_word(handover.raise, handover.value);
   }
+  return kSuccess;
+}
+
+ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
+  SharedState* shared = launch.oversight.state;
+  const Board board = launch.oversight.board;
+  if (launch.flow_count * launch.stride > launch.lanes * kLaneThreads) return kErrorInvalidValue;
+  std::vector<Strand> strands;
+  collect_strands({launch.flows(), launch.flow_count}, launch.messages(), strands);
+  bool in_bounds = true;
+  const auto move_any = [&] {
+    bool moved = false;
+    for (Strand& strand : strands) {
+      const int peer = strand.peer();
+      if (read_flag(strand.own_flag()) == 0) {
+        show_wait(board, peer);
+        continue;
+      }
+      in_bounds = (strand.sends() ? note_write : can_reach)(gpu, strand.slot(), strand.bytes()) &&
+                  can_reach(gpu, strand.buffer(), strand.bytes());
+      if (!in_bounds) return true;
+      if (take_turn(strand) == Turn::kMismatch) return refuse(board, peer);
+      write_word(board.awaited(peer), Board::kNone);
+      moved = true;
+    }
+    return moved;
+  };
+  while (!strands.empty() && in_bounds && shared->abandoned == 0) {
+    wait_until([&] { return move_any() || (shared->abandoned = is_aborted(board) ? 1 : 0) != 0; });
+    std::erase_if(strands, std::mem_fn(&Strand::done));
+  }
+  return in_bounds ? kSuccess : kErrorIllegalAddress;
+}
+
+ResultCode run_stash(int gpu, const StashLaunch& launch) {
+  if (!can_reach(gpu, launch.to->bytes.data(), sizeof launch.piece)) return kErrorIllegalAddress;
+  *launch.to = launch.piece;
   return kSuccess;
 }
 
@@ -118,8 +193,8 @@ ResultCode run_copy(int gpu, const GpuCopy& copy) {
 ResultCode run_hold(int gpu, const GpuHold& hold) {
   const Descriptor running = open_state(text("kernels-{}", gpu));
   ::flock(running.get(), LOCK_SH);
-  store(*hold.started, 1);
-  wait_until([&] { return load(*hold.stop) != 0; });
+  write_word(hold.started, 1);
+  wait_until([&] { return read_word(hold.stop) != 0; });
   return kSuccess;
 }
 
@@ -132,6 +207,8 @@ constexpr std::array kTwins{
     Twin{"gangway_fused_bulk", bind_twin<PlannedLaunch<Protocol::kBulk>, run_fused>},
     Twin{"gangway_fused_packets", bind_twin<PlannedLaunch<Protocol::kPackets>, run_fused>},
     Twin{"gangway_stream_phase", bind_twin<StreamLaunch, run_stream_phase>},
+    Twin{"gangway_exchange", bind_twin<ExchangeLaunch, run_exchange>},
+    Twin{"gangway_stash", bind_twin<StashLaunch, run_stash>},
     Twin{"gangway_copy", bind_twin<GpuCopy, run_copy>},
     Twin{"gangway_hold", bind_twin<GpuHold, run_hold>}};
 

@@ -11,6 +11,20 @@
 
 namespace gangway::test {
 
+// Those with a plan.
+inline constexpr std::array kKinds{Collective::Kind::kAllReduce, Collective::Kind::kAllGather,
+                                   Collective::Kind::kReduceScatter, Collective::Kind::kBroadcast,
+                                   Collective::Kind::kReduce};
+inline constexpr std::array kAllKinds{kKinds[0],
+                                      kKinds[1],
+                                      kKinds[2],
+                                      kKinds[3],
+                                      kKinds[4],
+                                      Collective::Kind::kAllToAll,
+                                      Collective::Kind::kGather,
+                                      Collective::Kind::kScatter,
+                                      Collective::Kind::kSend};
+
 // One call. Every rank has the same collective and seed; the placement is each rank's own.
 struct Case {
   Collective collective;
@@ -18,6 +32,7 @@ struct Case {
   bool in_place = false;
   std::size_t input_shift = 0;  // Bytes past an aligned address.
   std::size_t output_shift = 0;
+  Factor::Place factor = Factor::kNone;  // Of a pre-multiplied sum.
 };
 
 // Draws the same collectives on every rank, and different placements.
@@ -30,8 +45,9 @@ class CaseMaker {
   Case make(Collective::Kind kind, DataType type, Operator op, std::size_t count);
   Case any_with_count(Collective::Kind kind, std::size_t count);
   // Sizes are spread evenly over the powers of two up to `most_bytes`.
-  Case any(std::size_t most_bytes);
-  std::vector<Case> many(int calls, std::size_t most_bytes);
+  Case any(std::size_t most_bytes, std::span<const Collective::Kind> kinds = kAllKinds);
+  std::vector<Case> many(int calls, std::size_t most_bytes,
+                         std::span<const Collective::Kind> kinds = kAllKinds);
 
  private:
   int ranks_;
@@ -79,9 +95,5 @@ class Batch {
 
 // Prepares, submits and checks.
 void run_cases(const cli::Rank& rank, std::vector<Case> cases);
-
-inline constexpr std::array kKinds{Collective::Kind::kAllReduce, Collective::Kind::kAllGather,
-                                   Collective::Kind::kReduceScatter, Collective::Kind::kBroadcast,
-                                   Collective::Kind::kReduce};
 
 }  // namespace gangway::test

@@ -20,6 +20,14 @@ bool has_gpu() {
 
 bool is_simulated() { return std::getenv("SIMULATED_MACHINE") != nullptr; }
 
+bool is_slow_build() {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return true;
+#else
+  return false;
+#endif
+}
+
 const std::string& why_no_isolation() {
   static const std::string reason = [] {
     const auto status =

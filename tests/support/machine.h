@@ -13,6 +13,9 @@ bool has_gpu();
 
 bool is_simulated();
 
+// Under a sanitizer, where long tests take fewer turns.
+bool is_slow_build();
+
 // Empty if private namespaces can be made here.
 const std::string& why_no_isolation();
 

@@ -15,6 +15,9 @@ constexpr unsigned kSecondsAllowed = 150;
 void in_processes(cli::Launch launch, const std::function<void(const Process&)>& body) {
   if (is_simulated()) launch.kept = {environment("LD_LIBRARY_PATH")};
   const ScopedVariable device_kind("GANGWAY_DEVICE", has_gpu() ? "cuda" : "cpu");
+  const ScopedVariable mode("GANGWAY_MODE", "on");
+  const ScopedVariable quiet(
+      "NCCL_DEBUG", environment("NCCL_DEBUG").empty() ? "NONE" : environment("NCCL_DEBUG"));
   const cli::Pipe ids = must(cli::Pipe::open());
   const int status = must(cli::launch_ranks(launch, [&](int rank) {
     ::alarm(kSecondsAllowed);

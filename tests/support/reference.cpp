@@ -76,6 +76,10 @@ Element reduce_integers(DataType type, Operator op, std::span<const Element> inp
   return truncated(type, result);
 }
 
+bool is_any(const Collective& collective, std::initializer_list<Kind> kinds) {
+  return std::ranges::count(kinds, collective.kind) > 0;
+}
+
 template <class ElementAt>
 void fill(DataType type, std::byte* buffer, std::size_t count, ElementAt element_at) {
   const std::size_t size = size_of(type);
@@ -134,38 +138,53 @@ Element reduce(DataType type, Operator op, std::span<const Element> inputs) {
   }
 }
 
-Example::Example(const Collective& collective, int ranks, std::uint64_t seed, Data data)
-    : collective_(collective), ranks_(ranks), seed_(seed), data_(data) {}
+Example::Example(const Collective& collective, int ranks, std::uint64_t seed, Data data,
+                 bool premultiplied)
+    : collective_(collective),
+      ranks_(ranks),
+      seed_(seed),
+      data_(data),
+      premultiplied_(premultiplied) {}
 
 std::size_t Example::input_bytes() const {
-  return collective_.bytes() * (collective_.kind == Kind::kReduceScatter ? ranks_ : 1);
+  const bool shares = is_any(collective_, {Kind::kReduceScatter, Kind::kAllToAll, Kind::kScatter});
+  return collective_.bytes() * (shares ? ranks_ : 1);
 }
 
 std::size_t Example::output_bytes() const {
-  return collective_.bytes() * (collective_.kind == Kind::kAllGather ? ranks_ : 1);
+  const bool shares = is_any(collective_, {Kind::kAllGather, Kind::kAllToAll, Kind::kGather});
+  return collective_.bytes() * (shares ? ranks_ : 1);
 }
 
 bool Example::has_input(int rank) const {
-  return collective_.kind != Kind::kBroadcast || rank == collective_.root;
+  return !is_any(collective_, {Kind::kBroadcast, Kind::kScatter}) || rank == collective_.root;
 }
 
 bool Example::has_output(int rank) const {
-  return collective_.kind != Kind::kReduce || rank == collective_.root;
+  return !is_any(collective_, {Kind::kReduce, Kind::kGather}) || rank == collective_.root;
 }
 
 std::size_t Example::input_offset_in_place(int rank) const {
-  return collective_.kind == Kind::kAllGather ? rank * collective_.bytes() : 0;
+  return output_bytes() > input_bytes() ? rank * collective_.bytes() : 0;
 }
 
 std::size_t Example::output_offset_in_place(int rank) const {
-  return collective_.kind == Kind::kReduceScatter ? rank * collective_.bytes() : 0;
+  return input_bytes() > output_bytes() ? rank * collective_.bytes() : 0;
+}
+
+Element Example::factor(int rank) const {
+  const DataType type = collective_.type;
+  const std::uint64_t random = mix(~seed_, rank);
+  if (!is_floating(type)) return truncated(type, random);
+  if (data_ == Data::kExact) return code_of(type, random % 2 == 0 ? 1 : -1);
+  return code_of(type, std::ldexp(static_cast<double>(static_cast<std::int64_t>(random)), -62));
 }
 
 Element Example::input(int rank, std::size_t index) const {
   const DataType type = collective_.type;
   const std::uint64_t position = mix(seed_, index % kPeriod);
   const std::uint64_t random = mix(position, rank);
-  const bool copied = collective_.kind == Kind::kAllGather || collective_.kind == Kind::kBroadcast;
+  const bool copied = !is_any(collective_, {Kind::kAllReduce, Kind::kReduceScatter, Kind::kReduce});
   if (copied || !is_floating(type)) return truncated(type, random);
 
   if (data_ == Data::kExact) {
@@ -184,7 +203,13 @@ Element Example::input(int rank, std::size_t index) const {
 
 Element Example::reduced(std::size_t index) const {
   std::vector<Element> inputs(ranks_);
-  for (int rank = 0; rank < ranks_; ++rank) inputs[rank] = input(rank, index);
+  for (int rank = 0; rank < ranks_; ++rank) {
+    inputs[rank] = input(rank, index);
+    if (premultiplied_) {
+      inputs[rank] =
+          reduce(collective_.type, Operator::kProduct, std::array{inputs[rank], factor(rank)});
+    }
+  }
   return reduce(collective_.type, collective_.op, inputs);
 }
 
@@ -194,14 +219,21 @@ void Example::write_input(int rank, std::byte* buffer) const {
 }
 
 void Example::write_output(int rank, std::byte* buffer) const {
-  if (collective_.kind == Kind::kBroadcast) return write_input(collective_.root, buffer);
-  if (collective_.kind == Kind::kAllGather) {
-    for (int from = 0; from < ranks_; ++from) write_input(from, buffer + from * input_bytes());
-    return;
+  const std::size_t start = input_bytes() > collective_.bytes() ? rank * collective_.count : 0;
+  const auto copy_from = [&](int from, std::byte* share) {
+    fill(collective_.type, share, collective_.count,
+         [&](std::size_t index) { return input(from, start + index); });
+  };
+  if (is_any(collective_, {Kind::kBroadcast, Kind::kScatter})) {
+    copy_from(collective_.root, buffer);
+  } else if (collective_.kind == Kind::kSend) {
+    copy_from((rank + ranks_ - collective_.root) % ranks_, buffer);
+  } else if (is_any(collective_, {Kind::kAllGather, Kind::kAllToAll, Kind::kGather})) {
+    for (int from = 0; from < ranks_; ++from) copy_from(from, buffer + from * collective_.bytes());
+  } else {
+    fill(collective_.type, buffer, collective_.count,
+         [&](std::size_t index) { return reduced(start + index); });
   }
-  const std::size_t start = collective_.kind == Kind::kReduceScatter ? rank * collective_.count : 0;
-  fill(collective_.type, buffer, collective_.count,
-       [&](std::size_t index) { return reduced(start + index); });
 }
 
 std::string first_difference(std::span<const std::byte> expected, std::span<const std::byte> found,
@@ -230,7 +262,8 @@ std::string first_difference(std::span<const std::byte> expected, std::span<cons
 }
 
 std::string describe(const Collective& collective) {
-  constexpr std::array kKinds{"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce"};
+  constexpr std::array kKinds{"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce",
+                              "alltoall",   "gather",     "scatter",        "shift"};
   return text("{} of {} elements, type {}, op {}, root {}",
               kKinds.at(static_cast<std::size_t>(collective.kind)), collective.count,
               static_cast<int>(collective.type), static_cast<int>(collective.op), collective.root);

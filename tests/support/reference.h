@@ -26,7 +26,8 @@ Element code_of(DataType type, double value);
 // In rank order, rounded to `type` once.
 Element reduce(DataType type, Operator op, std::span<const Element> inputs);
 
-// One collective's data on every rank, as a function of a seed.
+// One collective's data on every rank, as a function of a seed. A send stands for all ranks sending
+// to the one that is `root` ahead.
 class Example {
  public:
   enum class Data {
@@ -34,7 +35,8 @@ class Example {
     kExact,  // Gives the same result in any order, as a ring needs.
   };
 
-  Example(const Collective& collective, int ranks, std::uint64_t seed, Data data);
+  Example(const Collective& collective, int ranks, std::uint64_t seed, Data data,
+          bool premultiplied = false);
 
   std::size_t input_bytes() const;
   std::size_t output_bytes() const;
@@ -44,6 +46,8 @@ class Example {
   std::size_t input_offset_in_place(int rank) const;
   std::size_t output_offset_in_place(int rank) const;
 
+  // What the rank multiplies its input by, in a pre-multiplied sum.
+  Element factor(int rank) const;
   void write_input(int rank, std::byte* buffer) const;
   void write_output(int rank, std::byte* buffer) const;
 
@@ -55,6 +59,7 @@ class Example {
   int ranks_;
   std::uint64_t seed_;
   Data data_;
+  bool premultiplied_;
 };
 
 // Empty if the bytes agree. In the `elements` given, a float's or double's NaN equals any other.

@@ -69,9 +69,9 @@ TEST_F(Arguments, OfInit) {
   EXPECT_TRUE(invalid(ncclCommInitRank(nullptr, 1, id, 0), "comm is null"));
   EXPECT_TRUE(invalid(ncclCommInitRank(&other, 1, Id{1, 2, 3}, 0), "[foreign-id]"));
   EXPECT_TRUE(invalid(ncclGetUniqueId(nullptr), "uniqueId is null"));
-  ConfigHeader config{sizeof config, 0, kReportedVersion, 7};
+  ConfigLayout config{.magic = 0, .blocking = 7};
   EXPECT_TRUE(invalid(ncclCommInitRankConfig(&other, 1, id, 0, &config), "CONFIG_INITIALIZER"));
-  config.magic = kConfigMagic;
+  config.magic = ConfigLayout().magic;
   EXPECT_TRUE(invalid(ncclCommInitRankConfig(&other, 1, id, 0, &config), "blocking is 7"));
   const test::ScopedVariable address("NCCL_COMM_ID", "no-port");
   EXPECT_TRUE(invalid(ncclGetUniqueId(&id), "NCCL_COMM_ID=no-port"));

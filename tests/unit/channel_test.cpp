@@ -36,7 +36,8 @@ TEST(Channel, NoStalePacketCanPassForANewOne) {
     std::uint32_t sequence = UINT32_MAX - 3 * kPacketFlagCycle;
     for (std::uint32_t sent = 0; sent < 6 * kPacketFlagCycle; ++sent, ++sequence) {
       std::set<std::uint32_t>& flags = lying_in[sequence % slots];
-      ASSERT_TRUE(flags.insert(packet_flag(sequence)).second) << sequence;
+      ASSERT_TRUE(flags.insert(packet_flag(sequence, ~sequence) & kPacketCountMask).second)
+          << sequence;
       if (scrubs_slot_after(sequence, slots)) flags = {0};
     }
   }

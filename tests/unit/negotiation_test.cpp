@@ -95,8 +95,8 @@ TEST(Negotiation, TheFirstRouteThatWorksWinsAndItsSlotsAreZero) {
     EXPECT_STREQ(link.route->name, "fast");
     EXPECT_TRUE(link.refusals.empty());
     EXPECT_EQ(
-        std::count(link.method->inbox(), link.method->inbox() + link.inbox_bytes, std::byte{}),
-        link.inbox_bytes);
+        std::count(link.method->inbox(), link.method->inbox() + link.size.total(), std::byte{}),
+        link.size.total());
   }
 }
 

@@ -86,6 +86,7 @@ TEST(VendorHeaders, TheDriversConstantsAndStructuresMatch) {
   EXPECT_SAME_NUMBER(kAccessReadWrite, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
   EXPECT_SAME_NUMBER(kOperationWrite32, CU_STREAM_MEM_OP_WRITE_VALUE_32);
   EXPECT_SAME_NUMBER(kOperationWait64, CU_STREAM_MEM_OP_WAIT_VALUE_64);
+  EXPECT_SAME_NUMBER(kWriteWithoutFence, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
   EXPECT_SAME_NUMBER(kWaitAtLeast, CU_STREAM_WAIT_VALUE_GEQ);
 
   EXPECT_EQ(sizeof(Uuid), sizeof(CUuuid));
@@ -168,10 +169,31 @@ TEST(VendorHeaders, NcclsConstantsMatch) {
   EXPECT_SAME_NUMBER(DataType::kBfloat16, ncclBfloat16);
   EXPECT_SAME_NUMBER(DataType::kFloat8E4M3, ncclFloat8e4m3);
   EXPECT_SAME_NUMBER(DataType::kFloat8E5M2, ncclFloat8e5m2);
+  EXPECT_SAME_NUMBER(kInProgress, ncclInProgress);
+  EXPECT_SAME_NUMBER(kScalarOnDevice, ncclScalarDevice);
+  EXPECT_SAME_NUMBER(kScalarOnHost, ncclScalarHostImmediate);
+  EXPECT_SAME_NUMBER(kShrinkAfterAbort, NCCL_SHRINK_ABORT);
   const ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  EXPECT_EQ(kConfigMagic, config.magic);
-  EXPECT_EQ(offsetof(ConfigHeader, magic), offsetof(ncclConfig_t, magic));
-  EXPECT_EQ(offsetof(ConfigHeader, blocking), offsetof(ncclConfig_t, blocking));
+  EXPECT_EQ(ConfigLayout().magic, config.magic);
+  EXPECT_EQ(ConfigLayout().blocking, config.blocking);
+#define EXPECT_SAME_FIELD(ours, theirs) \
+  EXPECT_EQ(offsetof(ConfigLayout, ours), offsetof(ncclConfig_t, theirs))
+  EXPECT_SAME_FIELD(magic, magic);
+  EXPECT_SAME_FIELD(version, version);
+  EXPECT_SAME_FIELD(blocking, blocking);
+  EXPECT_SAME_FIELD(cga_cluster_size, cgaClusterSize);
+  EXPECT_SAME_FIELD(min_ctas, minCTAs);
+  EXPECT_SAME_FIELD(max_ctas, maxCTAs);
+  EXPECT_SAME_FIELD(net_name, netName);
+  EXPECT_SAME_FIELD(split_share, splitShare);
+  EXPECT_SAME_FIELD(traffic_class, trafficClass);
+  EXPECT_SAME_FIELD(comm_name, commName);
+  EXPECT_SAME_FIELD(collnet_enable, collnetEnable);
+  EXPECT_SAME_FIELD(cta_policy, CTAPolicy);
+  EXPECT_SAME_FIELD(shrink_share, shrinkShare);
+  EXPECT_SAME_FIELD(nvls_ctas, nvlsCTAs);
+  EXPECT_SAME_FIELD(channels_per_net_peer, nChannelsPerNetPeer);
+  EXPECT_SAME_FIELD(nvlink_centric_sched, nvlinkCentricSched);
 }
 
 }  // namespace gangway::nccl

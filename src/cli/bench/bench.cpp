@@ -44,6 +44,10 @@ class Bench {
  private:
   Status apply_settings() const {
     if (!options_.device.empty()) ::setenv(setting::kDevice.name, options_.device.c_str(), 1);
+    // It is gangway that is to be measured, and the report says all that its status line would.
+    ::setenv(setting::kMode.name, "on", /*replace=*/0);
+    if (options_.library.empty()) ::setenv(setting::kDebug.name, "NONE", /*replace=*/0);
+    ::setenv(setting::kBlocking.name, "1", /*replace=*/1);
     if (options_.route.empty()) return {};
     std::vector<std::string> known;
     for (const Route& route : all_routes()) known.emplace_back(route.name);

@@ -16,6 +16,7 @@ Result<Library> Library::open(const std::string& path) {
 #define GW_FIND(name) find(library.name, #name);
   GW_BENCH_NCCL_CALLS(GW_FIND)
   if (missing != nullptr) return fail(Code::kInvalidArgument, "{} has no {}", path, missing);
+  GW_BENCH_NEWER_CALLS(GW_FIND)
   GW_BENCH_GANGWAY_CALLS(GW_FIND)
 #undef GW_FIND
   return library;
@@ -33,10 +34,10 @@ Status Library::check(int result) const {
 }
 
 Status Library::submit(const Collective& collective, const void* input, void* output,
-                       nccl::Comm comm, nccl::Stream stream) const {
+                       nccl::Comm comm, nccl::Stream stream, std::optional<int> own_op) const {
   const std::size_t count = collective.count;
   const int type = static_cast<int>(collective.type);
-  const int op = static_cast<int>(collective.op);
+  const int op = own_op.value_or(static_cast<int>(collective.op));
   switch (collective.kind) {
     case Collective::Kind::kAllGather:
       return check(ncclAllGather(input, output, count, type, comm, stream));
@@ -46,9 +47,34 @@ Status Library::submit(const Collective& collective, const void* input, void* ou
       return check(ncclBroadcast(input, output, count, type, collective.root, comm, stream));
     case Collective::Kind::kReduce:
       return check(ncclReduce(input, output, count, type, op, collective.root, comm, stream));
+    case Collective::Kind::kAllToAll:
+      if (ncclAlltoAll == nullptr)
+        return fail(Code::kInvalidArgument, "this NCCL has no ncclAlltoAll");
+      return check(ncclAlltoAll(input, output, count, type, comm, stream));
+    case Collective::Kind::kGather:
+      if (ncclGather == nullptr) return fail(Code::kInvalidArgument, "this NCCL has no ncclGather");
+      return check(ncclGather(input, output, count, type, collective.root, comm, stream));
+    case Collective::Kind::kScatter:
+      if (ncclScatter == nullptr)
+        return fail(Code::kInvalidArgument, "this NCCL has no ncclScatter");
+      return check(ncclScatter(input, output, count, type, collective.root, comm, stream));
+    case Collective::Kind::kSend:
+      return check(ncclSend(input, count, type, collective.root, comm, stream));
+    case Collective::Kind::kReceive:
+      return check(ncclRecv(output, count, type, collective.root, comm, stream));
     case Collective::Kind::kAllReduce: break;
   }
   return check(ncclAllReduce(input, output, count, type, op, comm, stream));
+}
+
+Status Library::shift(Collective shape, int to, int from, const void* input, void* output,
+                      nccl::Comm comm, nccl::Stream stream) const {
+  const int type = static_cast<int>(shape.type);
+  GW_TRY(check(ncclGroupStart()));
+  Status status = check(ncclSend(input, shape.count, type, to, comm, stream));
+  keep_first_error(status, check(ncclRecv(output, shape.count, type, from, comm, stream)));
+  keep_first_error(status, check(ncclGroupEnd()));
+  return status;
 }
 
 }  // namespace gangway::cli

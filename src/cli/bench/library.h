@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/error.h"
@@ -11,7 +12,11 @@
 #define GW_BENCH_NCCL_CALLS(X)                                                                     \
   X(ncclGetErrorString) X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank)                 \
   X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter)       \
-  X(ncclBroadcast) X(ncclReduce) X(ncclCommGetAsyncError)
+  X(ncclBroadcast) X(ncclReduce) X(ncclCommGetAsyncError) X(ncclSend) X(ncclRecv)                  \
+  X(ncclGroupStart) X(ncclGroupEnd)
+
+// Null in an NCCL before 2.28.
+#define GW_BENCH_NEWER_CALLS(X) X(ncclAlltoAll) X(ncclGather) X(ncclScatter)
 
 #define GW_BENCH_GANGWAY_CALLS(X)                                                                  \
   X(gangwayCommDescribe) X(gangwayCommLink) X(gangwayCommPath) X(gangwayCommRefusal)               \
@@ -28,6 +33,7 @@ struct Library {
 #define GW_GANGWAY_MEMBER(name) decltype(&::name) name = &::name;
   // NOLINTEND(bugprone-macro-parentheses)
   GW_BENCH_NCCL_CALLS(GW_NCCL_MEMBER)
+  GW_BENCH_NEWER_CALLS(GW_NCCL_MEMBER)
   GW_BENCH_GANGWAY_CALLS(GW_GANGWAY_MEMBER)
 #undef GW_NCCL_MEMBER
 #undef GW_GANGWAY_MEMBER
@@ -37,7 +43,10 @@ struct Library {
   bool is_gangway() const { return gangwayCommDescribe != nullptr; }
   Status check(int result) const;
   Status submit(const Collective& collective, const void* input, void* output, nccl::Comm comm,
-                nccl::Stream stream) const;
+                nccl::Stream stream, std::optional<int> own_op = std::nullopt) const;
+  // A send and a receive of that shape, as one group.
+  Status shift(Collective shape, int to, int from, const void* input, void* output, nccl::Comm comm,
+               nccl::Stream stream) const;
 };
 
 }  // namespace gangway::cli

@@ -33,8 +33,8 @@ class Trial {
         input_(input),
         output_(output) {
     const std::size_t own_share = input == output ? collective.bytes() * rank.rank() : 0;
-    if (collective.kind == Kind::kAllGather) input_ += own_share;
-    if (collective.kind == Kind::kReduceScatter) output_ += own_share;
+    if (collective.has_output_shares()) input_ += own_share;
+    if (collective.has_input_shares()) output_ += own_share;
   }
 
   Result<Timing> run() {
@@ -68,14 +68,16 @@ class Trial {
     const Kind kind = collective_.kind;
     const std::size_t count = collective_.count;
     GW_TRY(Pattern::poison(spec_).write(rank_.device(), output_,
-                                        count * shares_if(kind == Kind::kAllGather)));
+                                        count * shares_if(collective_.has_output_shares())));
     if (kind == Kind::kBroadcast && rank_.rank() != collective_.root) return {};
     return Pattern(spec_, rank_.rank(), rank_.rank() + 1)
-        .write(rank_.device(), input_, count * shares_if(kind == Kind::kReduceScatter));
+        .write(rank_.device(), input_, count * shares_if(collective_.has_input_shares()));
   }
 
   Status repeat(int calls) const {
-    for (int call = 0; call < calls; ++call) GW_TRY(rank_.submit(collective_, input_, output_));
+    for (int call = 0; call < calls; ++call)
+      GW_TRY(collective_.is_pairwise() ? rank_.shift(collective_, 1, input_, output_)
+                                       : rank_.submit(collective_, input_, output_));
     return rank_.device().synchronise();
   }
 
@@ -84,19 +86,21 @@ class Trial {
     const std::size_t count = collective_.count;
     const Device& device = rank_.device();
     const int root = collective_.root;
-    if (kind == Kind::kReduce && rank_.rank() != root) return 0;
-    if (kind == Kind::kBroadcast) {
-      return Pattern(spec_, root, root + 1).count_wrong(device, output_, count);
-    }
-    if (kind != Kind::kAllGather) {
-      const std::size_t start = kind == Kind::kReduceScatter ? count * rank_.rank() : 0;
+    if ((kind == Kind::kReduce || kind == Kind::kGather) && rank_.rank() != root) return 0;
+    const std::size_t start = collective_.has_input_shares() ? count * rank_.rank() : 0;
+    if (collective_.reduces()) {
       return Pattern(spec_, 0, rank_.ranks(), start).count_wrong(device, output_, count);
+    }
+    if (!collective_.has_output_shares()) {
+      const int from =
+          collective_.is_pairwise() ? (rank_.rank() + rank_.ranks() - 1) % rank_.ranks() : root;
+      return Pattern(spec_, from, from + 1, start).count_wrong(device, output_, count);
     }
     std::uint64_t wrong = 0;
     for (int from = 0; from < rank_.ranks(); ++from) {
       const std::byte* share = output_ + from * collective_.bytes();
       GW_ASSIGN(const auto in_share,
-                Pattern(spec_, from, from + 1).count_wrong(device, share, count));
+                Pattern(spec_, from, from + 1, start).count_wrong(device, share, count));
       wrong += in_share;
     }
     return wrong;
@@ -121,6 +125,7 @@ Result<Row> measure(Rank& rank, const Workload& workload, std::uint64_t size, st
   row.bytes = collective.bytes() * shares;
   row.count = collective.count;
   GW_ASSIGN(row.out_of_place, Trial(rank, workload, collective, first, second).run());
+  if (collective.is_pairwise() || collective.kind == Kind::kAllToAll) return row;
   GW_ASSIGN(row.in_place, Trial(rank, workload, collective, second, second).run());
   return row;
 }

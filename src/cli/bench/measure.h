@@ -17,9 +17,9 @@ struct Row {
   std::uint64_t bytes = 0;
   std::uint64_t count = 0;
   Timing out_of_place;
-  Timing in_place;
+  std::optional<Timing> in_place;  // Where the call has such a form.
 
-  std::uint64_t wrong() const { return out_of_place.wrong + in_place.wrong; }
+  std::uint64_t wrong() const { return out_of_place.wrong + (in_place ? in_place->wrong : 0); }
 };
 
 // Checks one call on fresh data and a poisoned output, then times calls back to back. Collective.

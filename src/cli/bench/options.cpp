@@ -19,7 +19,12 @@ struct BenchOp {
 constexpr std::array kOps{BenchOp{"all_reduce", Kind::kAllReduce},
                           BenchOp{"all_gather", Kind::kAllGather},
                           BenchOp{"reduce_scatter", Kind::kReduceScatter},
-                          BenchOp{"broadcast", Kind::kBroadcast}, BenchOp{"reduce", Kind::kReduce}};
+                          BenchOp{"broadcast", Kind::kBroadcast},
+                          BenchOp{"reduce", Kind::kReduce},
+                          BenchOp{"alltoall", Kind::kAllToAll},
+                          BenchOp{"gather", Kind::kGather},
+                          BenchOp{"scatter", Kind::kScatter},
+                          BenchOp{"sendrecv", Kind::kSend}};
 
 constexpr std::array kTypes{BenchType{"float", DataType::kFloat32, 1U << 24},
                             BenchType{"half", DataType::kFloat16, 1U << 11},

@@ -53,6 +53,13 @@ class Rank {
     return library_.submit(collective, input, output, comm_, device_.stream());
   }
 
+  // Sends to the rank `distance` ahead, and receives from the one that far behind.
+  Status shift(const Collective& shape, int distance, const void* input, void* output) const {
+    return library_.shift(shape, (rank() + distance) % ranks(),
+                          (rank() + ranks() - distance) % ranks(), input, output, comm_,
+                          device_.stream());
+  }
+
   // Everybody's value, by rank. Also a barrier.
   template <class T>
   Result<std::vector<T>> gather(const T& own) {

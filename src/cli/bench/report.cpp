@@ -53,17 +53,18 @@ std::string Report::heading() const {
 }
 
 std::string Report::line(const Row& row) const {
-  const bool copies = workload.kind == Collective::Kind::kAllGather ||
-                      workload.kind == Collective::Kind::kBroadcast;
+  const bool copies = !Collective{workload.kind}.reduces();
   const bool rooted = Collective{workload.kind}.has_root();
   return text("{:>12} {:>12} {:>9} {:>7} {:>5} {} {}\n", row.bytes, row.count, workload.type.name,
               copies ? "none" : "sum", rooted ? 0 : -1, columns(row.out_of_place),
-              columns(row.in_place));
+              row.in_place ? columns(*row.in_place)
+                           : text("{:>10} {:>8} {:>8} {:>7}", "N/A", "N/A", "N/A", "N/A"));
 }
 
 std::string Report::footing() const {
   double bandwidth = 0;
-  for (const Row& row : rows) bandwidth += row.out_of_place.busbw + row.in_place.busbw;
+  for (const Row& row : rows)
+    bandwidth += row.out_of_place.busbw + row.in_place.value_or(row.out_of_place).busbw;
   return text("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4f}\n", wrong(),
               wrong() == 0 ? "OK" : "FAILED", bandwidth / static_cast<double>(2 * rows.size()));
 }

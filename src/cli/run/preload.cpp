@@ -22,8 +22,8 @@ void redirect_vllm(const Path& library) {
   // The bare name now means the preloaded library, and an outer `run` may be another installation.
   const bool is_gangway = before == kNcclSoname || real_path(before) == real_path(library) ||
                           real_path(before).native().ends_with(kInstalledLibrary);
-  if (!before.empty() && !is_gangway && environment("GANGWAY_NCCL").empty()) {
-    ::setenv("GANGWAY_NCCL", before.c_str(), 1);
+  if (!before.empty() && !is_gangway && setting::kNccl.value().empty()) {
+    ::setenv(setting::kNccl.name, before.c_str(), 1);
   }
   ::setenv("VLLM_NCCL_SO_PATH", library.c_str(), 1);
 }

@@ -78,9 +78,7 @@ auto best_reduce() { return __builtin_cpu_supports("avx2") ? reduce_with_avx2 : 
 auto best_reduce() { return reduce; }
 #endif
 
-}  // namespace
-
-void move_on_cpu(const Move& move, const Slots& slots, const Reduction& reduction) {
+void carry_out(const Move& move, const Slots& slots, const Reduction& reduction) {
   if (move.reduces()) {
     const DefaultRounding rounding;
     return best_reduce()(move, slots, reduction);
@@ -90,6 +88,34 @@ void move_on_cpu(const Move& move, const Slots& slots, const Reduction& reductio
   for (unsigned destinations = move.destinations; destinations != 0;) {
     std::memcpy(move.destination(slots, take_port(destinations)), source, move.bytes);
   }
+}
+
+// Piece by piece, each with a multiplied copy in place of its input.
+void carry_out_multiplied(const Move& move, const Slots& slots, const Reduction& reduction) {
+  const DefaultRounding rounding;
+  std::array<std::byte, kTileElements * sizeof(double)> product;
+  for (std::uint32_t done = 0; done < move.bytes; done += product.size()) {
+    Move piece = move;
+    piece.bytes = std::min<std::uint32_t>(product.size(), move.bytes - done);
+    with_type(reduction.type, [&]<class T>(T /*tag*/) {
+      const T factor = value_of<T>(reduction.factor);
+      for (std::size_t i = 0; i < piece.bytes / sizeof(T); ++i) {
+        const T value = multiply(load<T>(move.input + done, i), factor);
+        std::memcpy(&product[i * sizeof(T)], &value, sizeof value);
+      }
+    });
+    piece.input = product.data();
+    if (piece.output != nullptr) piece.output += done;
+    piece.from_offset += done;
+    piece.to_offset += done;
+    carry_out(piece, slots, reduction);
+  }
+}
+
+}  // namespace
+
+void move_on_cpu(const Move& move, const Slots& slots, const Reduction& reduction) {
+  (move.multiplies(reduction) ? carry_out_multiplied : carry_out)(move, slots, reduction);
 }
 
 }  // namespace gangway

@@ -22,12 +22,15 @@ class Lane {
       : launch_(launch), shared_(shared), lane_(lane) {
     if (thread() < kLaneEnds) {
       sequence_ = stored_sequence();
-      healthy_ = launch.state->abandoned == 0;
+      healthy_ = launch.oversight.state->abandoned == 0;
+    } else if (thread() == kLaneEnds) {
+      std::uint32_t& tag = launch.oversight.state->tags[lane];
+      shared_.tag = tag = next_tag(tag, launch.work.signature);
     }
   }
 
   __device__ __forceinline__ void run(const Plan& plan) {
-    if (!interpret(launch_.work, plan, lane_, *this)) launch_.state->abandoned = 1;
+    if (!interpret(launch_.work, plan, lane_, *this)) launch_.oversight.state->abandoned = 1;
     if (thread() < kLaneEnds) stored_sequence() = sequence_;
   }
 
@@ -46,7 +49,10 @@ class Lane {
       }
       if (!kBulk) shared_.sequence[thread()] = sequence_;
     }
-    return synchronise();
+    if (!synchronise()) return false;
+    // Beside the move, which may thus fill the output, but signals nothing and never ends.
+    if (kBulk && tends(traffic) && !tagged_) exchange_tag();
+    return true;
   }
 
   __device__ __forceinline__ void move(const Move& move) {
@@ -101,9 +107,23 @@ class Lane {
   }
 
   __device__ __forceinline__ void wait(const Signal& signal, std::uint32_t wanted) {
-    Patience patience(launch_.abort_flag);
+    Patience patience;
     while (!has_reached(load_acquire(&signal.value), wanted) && healthy_) {
-      healthy_ = patience.lasts();
+      healthy_ = patience.lasts(launch_.oversight.board, launch_.ports.rank[port()]);
+    }
+    patience.end(launch_.oversight.board, launch_.ports.rank[port()]);
+  }
+
+  // Only a call's first slot on each channel has one: if that agrees, so do the rest.
+  __device__ __forceinline__ void exchange_tag() {
+    tagged_ = true;
+    std::byte* box = sends() ? launch_.ports.outbox[port()] : launch_.ports.inbox[port()];
+    std::uint32_t* tag = &launch_.layout.tag(signal_row(box, lane_), sequence_);
+    if (sends()) {
+      store_relaxed(tag, shared_.tag);
+    } else if (load_relaxed(tag) != shared_.tag) {
+      refuse(launch_.oversight.board, launch_.ports.rank[port()]);
+      healthy_ = false;
     }
   }
 
@@ -129,6 +149,7 @@ class Lane {
   std::uint32_t sequence_ = 0;
   std::uint32_t busy_threads_ = 0;
   bool healthy_ = true;
+  bool tagged_ = false;
 };
 
 template <Protocol kProtocol>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "channel/layout.h"
+#include "execute/gpu/state.h"
 #include "execute/work.h"
 
 // What the host and the fused kernels agree on.
@@ -20,13 +20,11 @@ inline constexpr std::uint32_t kLaneEnds = 2 * kMaxPorts;
 // Kept in GPU memory and not in the arguments, so that a captured launch can be replayed.
 struct FusedState {
   std::uint32_t sequence[2][kMaxLanes][kLaneEnds];  // By protocol.
-  // Set once a lane has given up. Later kernels would compute on its unfinished output.
-  std::uint32_t abandoned;
 };
 
 struct FusedLaunch {
+  Oversight oversight;
   FusedState* state;
-  const std::uint32_t* abort_flag;  // In host memory.
   Layout layout;
   Work work;
   Ports ports;

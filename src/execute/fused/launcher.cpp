@@ -1,7 +1,6 @@
 #include "execute/fused/launcher.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 
 #include "channel/packet.h"
@@ -39,11 +38,11 @@ Layout carve(const Channels& channels, std::uint32_t blocks, const Tuning& tunin
 
 class FusedLauncher final : public Launcher {
  public:
-  FusedLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
-                cuda::DeviceMemory state, cuda::PinnedMemory abort_flag)
+  FusedLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Oversight oversight,
+                cuda::DeviceMemory state)
       : gpu_(gpu),
         state_(std::move(state)),
-        abort_flag_(std::move(abort_flag)),
+        oversight_(oversight),
         channels_(channels),
         blocks_(blocks),
         tuning_(channels.medium == Medium::kGpuMemory ? kOverGpuMemory : kOverHostMemory),
@@ -59,11 +58,7 @@ class FusedLauncher final : public Launcher {
                                    {layout_.bulk_slot_bytes, layout_.lanes, tuning_.least_bulk});
   }
 
-  void abort() override { std::atomic_ref(*abort_flag()).store(1); }
-
  private:
-  std::uint32_t* abort_flag() const { return reinterpret_cast<std::uint32_t*>(abort_flag_.get()); }
-
   template <Protocol kProtocol>
   Status launch(Kernel kernel, const Call& call, CutLimits limits) const {
     const Neighbourhood& neighbourhood = channels_.neighbourhood;
@@ -75,7 +70,7 @@ class FusedLauncher final : public Launcher {
     }
     // The same number for each ring.
     if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
-    planned.common = {reinterpret_cast<FusedState*>(state_.get()), abort_flag(), layout_,
+    planned.common = {oversight_, reinterpret_cast<FusedState*>(state_.get()), layout_,
                       work_of(call, neighbourhood, planned.plans[0], limits), channels_.ports};
     const std::uint32_t lanes = planned.common.work.cut.lanes;
     const std::uint32_t blocks = std::min(blocks_, lanes);
@@ -100,8 +95,8 @@ class FusedLauncher final : public Launcher {
   }
 
   const Gpu& gpu_;
-  const cuda::DeviceMemory state_;       // A FusedState, and then the rings' orders.
-  const cuda::PinnedMemory abort_flag_;  // On the host, so that raising it needs no CUDA call.
+  const cuda::DeviceMemory state_;  // A FusedState, and then the rings' orders.
+  const Oversight oversight_;
   const Channels channels_;
   const std::uint32_t blocks_;
   const Tuning tuning_;
@@ -111,7 +106,7 @@ class FusedLauncher final : public Launcher {
 }  // namespace
 
 Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Channels& channels,
-                                                      std::uint32_t blocks) {
+                                                      std::uint32_t blocks, Oversight oversight) {
   const auto orders = std::as_bytes(channels.neighbourhood.orders());
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(FusedState) + orders.size()));
   if (!orders.empty()) {
@@ -119,9 +114,7 @@ Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Chan
                    gpu.stream()));
     GW_TRY(GW_CUDA(cuStreamSynchronize, gpu.stream()));
   }
-  GW_ASSIGN(auto abort_flag, cuda::allocate_pinned(sizeof(std::uint32_t)));
-  return std::make_unique<FusedLauncher>(gpu, channels, blocks, std::move(state),
-                                         std::move(abort_flag));
+  return std::make_unique<FusedLauncher>(gpu, channels, blocks, oversight, std::move(state));
 }
 
 }  // namespace gangway

@@ -45,16 +45,18 @@ struct AlignedAccess {
   }
 };
 
-// One pack of any buffer. Chunks are padded in their slots, so that side is always a whole pack.
+// One pack of any buffer, with any factor. Chunks are padded in their slots, so that side is always
+// a whole pack.
 struct RaggedAccess {
   static constexpr int kPacks = 1;
 
   const Move& move;
   const Slots& slots;
+  const Reduction& reduction;
   std::uint32_t offset;
 
   __device__ __forceinline__ bool load(int port, Pack (&packs)[1]) const {
-    packs[0] = port == move.own_port ? load_input(move, offset)
+    packs[0] = port == move.own_port ? load_input(move, reduction, offset)
                                      : load_pack(move.source(slots, port) + offset);
     return true;
   }
@@ -71,23 +73,29 @@ inline constexpr int kPacksInFlight = std::is_same_v<T, Copy> ? 8
                                       : sizeof(T) == 1        ? 1
                                                               : 4;
 
-__device__ __forceinline__ void move_in_bulk(const Move& move, const Slots& slots,
-                                             const Reduction& reduction, Team team) {
-  const bool aligned = is_aligned(move.input, kPackBytes) && is_aligned(move.output, kPackBytes);
-  const std::uint32_t end = aligned ? move.bytes / kPackBytes * kPackBytes : 0;
+template <class T>
+__device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& slots,
+                                                const Reduction& reduction, Team team) {
+  using Access = AlignedAccess<kPacksInFlight<T>>;
+  const bool plain = is_aligned(move.input, kPackBytes) && is_aligned(move.output, kPackBytes) &&
+                     !move.multiplies(reduction);
+  const std::uint32_t end = plain ? move.bytes / kPackBytes * kPackBytes : 0;
   const std::uint32_t first = team.thread * kPackBytes;
   const std::uint32_t stride = team.threads * kPackBytes;
-  with_carried_type(move, reduction, [&]<class T>(T /*tag*/) {
-    using Access = AlignedAccess<kPacksInFlight<T>>;
 #pragma unroll 1
-    for (std::uint32_t offset = first; offset < end; offset += Access::kPacks * stride) {
-      carry<T>(Access{move, slots, offset, stride, end}, move, reduction);
-    }
+  for (std::uint32_t offset = first; offset < end; offset += Access::kPacks * stride) {
+    carry<T>(Access{move, slots, offset, stride, end}, move, reduction);
+  }
 #pragma unroll 1
-    for (std::uint32_t offset = end + first; offset < move.bytes; offset += stride) {
-      carry<T>(RaggedAccess{move, slots, offset}, move, reduction);
-    }
-  });
+  for (std::uint32_t offset = end + first; offset < move.bytes; offset += stride) {
+    carry<T>(RaggedAccess{move, slots, reduction, offset}, move, reduction);
+  }
+}
+
+__device__ __forceinline__ void move_in_bulk(const Move& move, const Slots& slots,
+                                             const Reduction& reduction, Team team) {
+  with_carried_type(move, reduction,
+                    [&]<class T>(T /*tag*/) { move_in_bulk_as<T>(move, slots, reduction, team); });
 }
 
 }  // namespace gangway::gpu

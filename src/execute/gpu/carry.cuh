@@ -103,13 +103,29 @@ __device__ __forceinline__ auto with_carried_type(const Move& move, const Reduct
   return move.reduces() ? with_type(reduction.type, visit) : visit(Copy{});
 }
 
+// Not inlined, as it is rare and would otherwise be repeated for every type.
+inline __device__ __noinline__ Pack multiply_pack(Pack pack, DataType type, Factor factor) {
+  return with_type(type, [&]<class T>(T /*tag*/) {
+    struct alignas(Pack) Elements {
+      T at[kPackBytes / sizeof(T)];
+    };
+    auto elements = bits_as<Elements>(pack);
+    const T by = value_of<T>(factor);
+#pragma unroll
+    for (T& element : elements.at) element = multiply(element, by);
+    return bits_as<Pack>(elements);
+  });
+}
+
 // The pack at `offset` of the move's input or output, which may be unaligned or cut short.
-__device__ __forceinline__ Pack load_input(const Move& move, std::uint32_t offset) {
+__device__ __forceinline__ Pack load_input(const Move& move, const Reduction& reduction,
+                                           std::uint32_t offset) {
   const std::uint32_t left = move.bytes - offset;
-  if (left >= kPackBytes && is_aligned(move.input, kPackBytes)) {
-    return load_pack(move.input + offset);
-  }
-  return load_ragged(move.input + offset, left < kPackBytes ? left : kPackBytes);
+  const Pack pack = left >= kPackBytes && is_aligned(move.input, kPackBytes)
+                        ? load_pack(move.input + offset)
+                        : load_ragged(move.input + offset, left < kPackBytes ? left : kPackBytes);
+  if (reduction.factor.place == Factor::kNone) return pack;
+  return multiply_pack(pack, reduction.type, reduction.factor);
 }
 
 __device__ __forceinline__ void store_output(const Move& move, std::uint32_t offset,

@@ -1,5 +1,7 @@
 #include "execute/gpu/executor.h"
 
+#include <algorithm>
+
 #include "execute/gpu/launch_order.h"
 
 namespace gangway {
@@ -7,22 +9,24 @@ namespace {
 
 class GpuExecutor final : public Executor {
  public:
-  GpuExecutor(const Gpu& gpu, int ranks, LaunchOrder order, std::unique_ptr<Launcher> launcher,
-              std::unique_ptr<Launcher> for_large)
-      : gpu_(gpu),
-        ranks_(ranks),
-        order_(std::move(order)),
-        launcher_(std::move(launcher)),
-        for_large_(std::move(for_large)) {}
+  GpuExecutor(const Gpu& gpu, int ranks, LaunchOrder order, Launchers launchers)
+      : gpu_(gpu), ranks_(ranks), order_(std::move(order)), launchers_(std::move(launchers)) {}
 
-  Status run(const Call& call) override {
+  Status run(const Task& task) override {
+    GW_TRY(launchers_.for_exchanges.check(task.exchange));
+    streams_.clear();
+    for (const Call& call : task.calls) {
+      if (std::ranges::count(streams_, call.stream) == 0) streams_.push_back(call.stream);
+    }
     const cuda::ContextScope scope(gpu_.context().handle);
-    GW_TRY(order_.begin(call.stream));
-    // Even half a call must be waited for before its channels go.
-    const Status enqueued = launcher_for(call.collective).enqueue(call);
-    const Status recorded = order_.end(call.stream);
-    return enqueued ? recorded : enqueued;
+    GW_TRY(order_.begin(streams_));
+    // Even half a task must be waited for before its channels go.
+    Status status = enqueue(task, streams_.front());
+    keep_first_error(status, order_.end(streams_));
+    return status;
   }
+
+  bool has_captured() const override { return order_.has_captured(); }
 
   Result<bool> finishes_by(Deadline deadline) override {
     const cuda::SetupScope scope(gpu_.context().handle);
@@ -30,31 +34,38 @@ class GpuExecutor final : public Executor {
   }
 
   void abort() override {
-    launcher_->abort();
-    if (for_large_) for_large_->abort();
+    launchers_.usual->abort();
+    if (launchers_.for_large) launchers_.for_large->abort();
   }
 
  private:
+  Status enqueue(const Task& task, cuda::StreamHandle stream) {
+    for (Call call : task.calls) {
+      call.stream = stream;
+      if (needs_plan(call)) GW_TRY(launcher_for(call.collective).enqueue(call));
+    }
+    return launchers_.for_exchanges.enqueue(task.exchange, stream);
+  }
+
   Launcher& launcher_for(const Collective& collective) const {
     const std::size_t bytes = collective.bytes() * (collective.counts_one_share() ? ranks_ : 1);
-    return for_large_ && bytes > kLargestSmallMessage ? *for_large_ : *launcher_;
+    const bool large = launchers_.for_large && bytes > kLargestSmallMessage;
+    return large ? *launchers_.for_large : *launchers_.usual;
   }
 
   const Gpu& gpu_;
   const int ranks_;
   LaunchOrder order_;
-  const std::unique_ptr<Launcher> launcher_;
-  const std::unique_ptr<Launcher> for_large_;
+  Launchers launchers_;
+  std::vector<cuda::StreamHandle> streams_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, int ranks,
-                                                    std::unique_ptr<Launcher> launcher,
-                                                    std::unique_ptr<Launcher> for_large) {
+                                                    Launchers launchers) {
   GW_ASSIGN(auto order, LaunchOrder::create());
-  return std::make_unique<GpuExecutor>(gpu, ranks, std::move(order), std::move(launcher),
-                                       std::move(for_large));
+  return std::make_unique<GpuExecutor>(gpu, ranks, std::move(order), std::move(launchers));
 }
 
 }  // namespace gangway

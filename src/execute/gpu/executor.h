@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "execute/executor.h"
-#include "execute/gpu/gpu.h"
+#include "execute/exchange/launcher.h"
 
 namespace gangway {
 
@@ -16,17 +15,22 @@ class Launcher {
   virtual ~Launcher() = default;
 
   virtual Status enqueue(const Call& call) = 0;
-  // As Executor::abort().
-  virtual void abort() = 0;
+  // As Executor::abort(), for waits that do not look at the board.
+  virtual void abort() {}
 };
 
 // Whole messages up to this size go by the channels with the least latency. Beyond it a relay
 // overtakes host memory, and rings overtake a mesh that has slow hops.
 inline constexpr std::size_t kLargestSmallMessage = 512 * kKiB;
 
-// Keeps the calls of `ranks` ranks in order. Without `for_large`, all go to `launcher`.
-Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, int ranks,
-                                                    std::unique_ptr<Launcher> launcher,
-                                                    std::unique_ptr<Launcher> for_large = nullptr);
+struct Launchers {
+  cuda::DeviceMemory shared_state;
+  std::unique_ptr<Launcher> usual;
+  std::unique_ptr<Launcher> for_large;  // If null, the usual one takes all sizes.
+  ExchangeLauncher for_exchanges;
+};
+
+// Keeps the tasks of `ranks` ranks in order.
+Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, int ranks, Launchers launchers);
 
 }  // namespace gangway

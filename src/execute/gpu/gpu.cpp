@@ -10,8 +10,9 @@ namespace gangway {
 namespace {
 
 // In the order of Kernel.
-constexpr std::array kKernelNames{"gangway_fused_bulk", "gangway_fused_packets",
-                                  "gangway_stream_phase", "gangway_copy", "gangway_hold"};
+constexpr std::array kKernelNames{
+    "gangway_fused_bulk", "gangway_fused_packets", "gangway_stream_phase", "gangway_exchange",
+    "gangway_stash",      "gangway_copy",          "gangway_hold"};
 
 Result<cuda::Module> load_module() {
   // The driver is asked even without kernels, since the tests' simulated one brings its own.
@@ -65,6 +66,14 @@ Result<cuda::DeviceMemory> Gpu::allocate_zeroed(std::size_t bytes) const {
   GW_ASSIGN(auto memory, cuda::allocate_device(bytes));
   GW_TRY(cuda::zero(memory.get(), bytes, stream()));
   return memory;
+}
+
+Result<cuda::Allocation> Gpu::allocate_shareable(std::size_t bytes, int handle_types,
+                                                 cuda::Mapping& mapping) const {
+  GW_ASSIGN(auto allocation, cuda::create_allocation(context_.device, bytes, handle_types));
+  GW_ASSIGN(mapping, cuda::map_allocation(allocation, bytes, context_.device));
+  GW_TRY(cuda::zero(mapping.get(), bytes, stream()));
+  return allocation;
 }
 
 Status Gpu::launch_erased(Kernel kernel, std::uint32_t blocks, std::uint32_t threads,

@@ -1,14 +1,23 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "base/bytes.h"
 #include "cuda/context.h"
-#include "cuda/handles.h"
+#include "cuda/virtual_memory.h"
 
 namespace gangway {
 
-enum class Kernel : std::uint8_t { kFusedBulk, kFusedPackets, kStreamPhase, kCopy, kHold };
+enum class Kernel : std::uint8_t {
+  kFusedBulk,
+  kFusedPackets,
+  kStreamPhase,
+  kExchange,
+  kStash,
+  kCopy,
+  kHold
+};
 
 // A communicator's hold on its GPU: the kernels, and a stream and some pinned memory for its own
 // housekeeping. All last from init on, since making or freeing any can block behind a kernel.
@@ -22,8 +31,14 @@ class Gpu {
   const cuda::Context& context() const { return context_; }
   cuda::StreamHandle stream() const { return stream_.get(); }
   std::byte* staging() const { return staging_.get(); }
+  std::unique_lock<std::mutex> take_turn_at_staging() const {
+    return std::unique_lock(*staging_mutex_);
+  }
 
   Result<cuda::DeviceMemory> allocate_zeroed(std::size_t bytes) const;
+  // Zeroed too, and mapped here by `mapping`.
+  Result<cuda::Allocation> allocate_shareable(std::size_t bytes, int handle_types,
+                                              cuda::Mapping& mapping) const;
 
   template <class Argument>
   Status launch(Kernel kernel, std::uint32_t blocks, std::uint32_t threads, Argument& argument,
@@ -42,6 +57,7 @@ class Gpu {
   std::shared_ptr<const Kernels> kernels_;  // Shared by the communicators of one context.
   cuda::Stream stream_;
   cuda::PinnedMemory staging_;
+  std::unique_ptr<std::mutex> staging_mutex_ = std::make_unique<std::mutex>();
 };
 
 }  // namespace gangway

@@ -1,19 +1,41 @@
 #include "execute/gpu/launch_order.h"
 
 namespace gangway {
+namespace {
+
+Result<std::optional<std::uint64_t>> capture_of(cuda::StreamHandle stream) {
+  int state = cuda::kCaptureNone;
+  std::uint64_t capture = 0;
+  GW_TRY(GW_CUDA(cuStreamGetCaptureInfo, stream, &state, &capture, nullptr, nullptr, nullptr));
+  return state == cuda::kCaptureNone ? std::nullopt : std::optional(capture);
+}
+
+}  // namespace
 
 Result<LaunchOrder> LaunchOrder::create() {
   LaunchOrder order;
   GW_ASSIGN(order.latest_, cuda::create_event());
   GW_ASSIGN(order.latest_in_capture_, cuda::create_event());
+  GW_ASSIGN(order.joint_, cuda::create_event());
   return order;
 }
 
-Status LaunchOrder::begin(cuda::StreamHandle stream) {
-  int state = cuda::kCaptureNone;
-  std::uint64_t capture = 0;
-  GW_TRY(GW_CUDA(cuStreamGetCaptureInfo, stream, &state, &capture, nullptr, nullptr, nullptr));
-  capturing_ = state != cuda::kCaptureNone;
+Status LaunchOrder::begin(std::span<const cuda::StreamHandle> streams) {
+  GW_ASSIGN(const auto capture, capture_of(streams.front()));
+  for (const cuda::StreamHandle other : streams.subspan(1)) {
+    GW_ASSIGN(const auto its_capture, capture_of(other));
+    if (its_capture != capture) {
+      return fail(Code::kInvalidUsage,
+                  "a communicator's streams in one group must all be in one capture, or in none");
+    }
+    GW_TRY(GW_CUDA(cuEventRecordWithFlags, joint_.get(), other, 0));
+    GW_TRY(GW_CUDA(cuStreamWaitEvent, streams.front(), joint_.get(), 0));
+  }
+  return follow_latest(streams.front(), capture);
+}
+
+Status LaunchOrder::follow_latest(cuda::StreamHandle stream, std::optional<std::uint64_t> capture) {
+  capturing_ = capture.has_value();
   if (capturing_) {
     if (std::exchange(last_capture_, capture) == capture) {
       return GW_CUDA(cuStreamWaitEvent, stream, latest_in_capture_.get(), 0);
@@ -28,10 +50,16 @@ Status LaunchOrder::begin(cuda::StreamHandle stream) {
   return GW_CUDA(cuStreamWaitEvent, stream, latest_.get(), 0);
 }
 
-Status LaunchOrder::end(cuda::StreamHandle stream) {
-  if (!capturing_) return GW_CUDA(cuEventRecordWithFlags, latest_.get(), stream, 0);
-  GW_TRY(GW_CUDA(cuEventRecordWithFlags, latest_.get(), stream, cuda::kEventExternal));
-  return GW_CUDA(cuEventRecordWithFlags, latest_in_capture_.get(), stream, 0);
+Status LaunchOrder::end(std::span<const cuda::StreamHandle> streams) {
+  if (capturing_) {
+    GW_TRY(GW_CUDA(cuEventRecordWithFlags, latest_.get(), streams.front(), cuda::kEventExternal));
+  }
+  const cuda::EventHandle ended = (capturing_ ? latest_in_capture_ : latest_).get();
+  GW_TRY(GW_CUDA(cuEventRecordWithFlags, ended, streams.front(), 0));
+  for (const cuda::StreamHandle other : streams.subspan(1)) {
+    GW_TRY(GW_CUDA(cuStreamWaitEvent, other, ended, 0));
+  }
+  return {};
 }
 
 }  // namespace gangway

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "cuda/handles.h"
 
@@ -12,18 +13,25 @@ class LaunchOrder {
  public:
   static Result<LaunchOrder> create();
 
-  // Bracket what a call enqueues.
-  Status begin(cuda::StreamHandle stream);
-  Status end(cuda::StreamHandle stream);
+  // Bracket what a task enqueues on the first of its streams. That starts after the others' earlier
+  // work, and their later work waits for it.
+  Status begin(std::span<const cuda::StreamHandle> streams);
+  Status end(std::span<const cuda::StreamHandle> streams);
+
+  // Whether any task went into a graph, and may thus run any number of times.
+  bool has_captured() const { return last_capture_.has_value(); }
 
   Result<bool> finishes_by(Deadline deadline) const {
     return cuda::finishes_by(latest_.get(), deadline);
   }
 
  private:
+  Status follow_latest(cuda::StreamHandle stream, std::optional<std::uint64_t> capture);
+
   // Recorded after every call, and not on a change of stream: the old one may be gone by then.
   cuda::Event latest_;
   cuda::Event latest_in_capture_;  // An edge between two calls of one graph.
+  cuda::Event joint_;              // From one stream of a task to another.
   std::optional<unsigned long long> last_stream_;
   std::optional<std::uint64_t> last_capture_;
   bool capturing_ = false;

@@ -1,8 +1,8 @@
 #include "execute/stream/launcher.h"
 
 #include <algorithm>
-#include <vector>
 
+#include "execute/gpu/flag_raiser.h"
 #include "execute/interpreter.h"
 #include "execute/stream/launch.h"
 
@@ -10,7 +10,8 @@
 // has flags of its own, in the signal row of its number, and every call starts at slot 0.
 //
 // The stream waits on all 64 bits of a signal. Abort raises the upper half, `reader_note`, which no
-// call ever lowers, and so passes every wait that is queued.
+// call ever lowers, and so passes every wait that is queued. Where the flags lie in host memory
+// it needs no CUDA call for that, which could block behind the very stream that it is to free.
 
 namespace gangway {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::uint32_t kStreamSlots = 2;
 constexpr std::uint32_t kLeastRelayLanes = 2;
 constexpr std::uint32_t kLeastBytesPerLane = 2 * kMiB;
 constexpr std::uint32_t kBytesPerBlock = 32 * kKiB;
-static_assert(kMaxRings <= kMaxRelayLanes);
+static_assert(kMaxRings <= kRelayCollectiveLanes);
 
 cuda::MemoryOperation wait_for(Signal& signal) {
   return {.operation = cuda::kOperationWait64,
@@ -30,29 +31,20 @@ cuda::MemoryOperation wait_for(Signal& signal) {
           .flags = cuda::kWaitAtLeast};
 }
 
-cuda::MemoryOperation raise(std::uint32_t& word) {
-  return {.operation = cuda::kOperationWrite32,
-          .address = reinterpret_cast<cuda::Address>(&word),
-          .value = 1};
-}
-
 // The slots of one port. On a relay the two of a lane are one in each rank's GPU.
 struct PortSlots {
-  SignalRow* own_rows = nullptr;
-  SignalRow* peer_rows = nullptr;
+  Flags flags;
   std::byte* from = nullptr;
   std::byte* to = nullptr;
   std::uint32_t per_lane = 0;
+  std::uint16_t rank = 0;
 
   static PortSlots of(const Channels& channels, int port) {
-    std::byte* inbox = channels.ports.inbox[port];
-    std::byte* outbox = channels.ports.outbox[port];
-    if (Doorbells* doorbells = channels.doorbells[port]) {
-      return {doorbells->for_rank.data(), doorbells->for_broker.data(), inbox, outbox, 1};
-    }
-    if (inbox == nullptr) return {};
-    return {&signal_row(inbox, 0), &signal_row(outbox, 0), inbox + kSignalBytes,
-            outbox + kSignalBytes, kStreamSlots};
+    const Flags& flags = channels.flags[port];
+    if (flags.own == nullptr) return {};
+    const std::size_t skipped = flags.relayed ? 0 : kSignalBytes;
+    return {flags, channels.ports.inbox[port] + skipped, channels.ports.outbox[port] + skipped,
+            flags.relayed ? 1 : kStreamSlots, channels.ports.rank[port]};
   }
 };
 
@@ -83,28 +75,17 @@ class PhaseWriter {
   void turn_to(std::uint32_t lane) { lane_ = lane; }
 
   bool acquire(Traffic traffic) {
-    std::array<cuda::MemoryOperation, std::size_t{2} * kMaxPorts> waits;
-    launch_.move_count = launch_.handover_count = largest_move_ = 0;
-    const auto take = [&](Signal& ours, Signal& theirs) {
-      waits[launch_.handover_count] = wait_for(ours);
-      launch_.handovers[launch_.handover_count++] = {&ours.value, &theirs.value, 1};
-    };
-    for (unsigned rest = traffic.sends; rest != 0;) {
+    launch_.move_count = launch_.handover_count = largest_move_ = operation_count_ = 0;
+    for (unsigned rest = traffic.sends | traffic.receives; rest != 0;) {
       const int port = take_port(rest);
-      const PortSlots& slots = layout_.ports[port];
-      const std::size_t slot = next_slot(slots, sent_[lane_][port]);
-      take(slots.own_rows[slot].freed, slots.peer_rows[slot].filled);
-      launch_.slots.to[port] = slots.to + slot * layout_.slot_bytes;
+      std::uint32_t* awaited = launch_.oversight.board.awaited(layout_.ports[port].rank);
+      operations_[operation_count_++] = write_of(awaited, Board::kBegun);
+      if (contains(traffic.sends, port)) take_slot(port, /*sends=*/true);
+      if (contains(traffic.receives, port)) take_slot(port, /*sends=*/false);
+      operations_[operation_count_++] = write_of(awaited, Board::kNone);
     }
-    for (unsigned rest = traffic.receives; rest != 0;) {
-      const int port = take_port(rest);
-      const PortSlots& slots = layout_.ports[port];
-      const std::size_t slot = next_slot(slots, received_[lane_][port]);
-      take(slots.own_rows[slot].filled, slots.peer_rows[slot].freed);
-      launch_.slots.from[port] = slots.from + slot * layout_.slot_bytes;
-    }
-    if (launch_.handover_count > 0) {
-      status_ = GW_CUDA(cuStreamBatchMemOp, stream_, launch_.handover_count, waits.data(), 0);
+    if (operation_count_ > 0) {
+      status_ = GW_CUDA(cuStreamBatchMemOp, stream_, operation_count_, operations_.data(), 0);
     }
     return status_.has_value();
   }
@@ -115,22 +96,36 @@ class PhaseWriter {
   }
 
   bool release(Traffic traffic) {
-    Handover* handover = launch_.handovers.data();  // Those of the sends come first.
-    for (unsigned rest = traffic.sends; rest != 0; ++handover) {
+    for (unsigned rest = traffic.sends; rest != 0;) {
       const int port = take_port(rest);
-      if (layout_.ports[port].per_lane == 1) handover->value = written_to(port).pack();
+      if (layout_.ports[port].flags.relayed) send_to_[port]->value = written_to(port).pack();
     }
     const std::uint32_t blocks =
         std::clamp(largest_move_ / kBytesPerBlock, 1U, layout_.most_blocks);
     status_ = gpu_.launch(Kernel::kStreamPhase, blocks, kStreamBlockThreads, launch_, stream_);
+    launch_.starts_call = false;
     return status_.has_value();
   }
 
  private:
-  using Counts = std::array<std::array<std::uint32_t, kMaxPorts>, kMaxRelayLanes>;
+  using Counts = std::array<std::array<std::uint32_t, kMaxPorts>, kRelayCollectiveLanes>;
 
-  std::size_t next_slot(const PortSlots& slots, std::uint32_t& count) const {
-    return lane_ * slots.per_lane + count++ % slots.per_lane;
+  void take_slot(int port, bool sends) {
+    const PortSlots& slots = layout_.ports[port];
+    std::uint32_t& count = (sends ? sent_ : received_)[lane_][port];
+    const std::size_t slot = lane_ * slots.per_lane + count++ % slots.per_lane;
+    SignalRow& own = slots.flags.own[slot];
+    SignalRow& peers = slots.flags.peers[slot];
+    operations_[operation_count_++] = wait_for(sends ? own.freed : own.filled);
+    Handover& handover = launch_.handovers[launch_.handover_count++];
+    if (sends) {
+      handover = {&own.freed.value, &peers.filled.value, peers.tags, 1, slots.rank, true};
+      launch_.slots.to[port] = slots.to + slot * layout_.slot_bytes;
+      send_to_[port] = &handover;
+    } else {
+      handover = {&own.filled.value, &peers.freed.value, own.tags, 1, slots.rank, false};
+      launch_.slots.from[port] = slots.from + slot * layout_.slot_bytes;
+    }
   }
 
   Extent written_to(int port) const {
@@ -148,6 +143,9 @@ class PhaseWriter {
   const StreamLayout& layout_;
   cuda::StreamHandle stream_;
   StreamLaunch launch_;
+  std::array<cuda::MemoryOperation, std::size_t{4} * kMaxPorts> operations_;
+  std::uint32_t operation_count_ = 0;
+  std::array<Handover*, kMaxPorts> send_to_{};
   std::uint32_t lane_ = 0;
   std::uint32_t largest_move_ = 0;
   Counts received_{};
@@ -158,17 +156,17 @@ class PhaseWriter {
 class StreamLauncher final : public Launcher {
  public:
   StreamLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
-                 cuda::DeviceMemory state)
+                 Oversight oversight, cuda::DeviceMemory state)
       : gpu_(gpu),
         neighbourhood_(channels.neighbourhood),
         layout_(channels, blocks),
+        oversight_(oversight),
         state_(std::move(state)) {}
 
   Status mark_slots_free() {
-    Writes writes;
-    for_each_row([&](SignalRow& row) { writes.push_back(raise(row.freed.value)); });
-    GW_TRY(submit(writes));
-    return GW_CUDA(cuStreamSynchronize, gpu_.stream());
+    FlagRaiser raiser(&gpu_);
+    raise_in_each_row(raiser, &SignalRow::freed, &Signal::value);
+    return raiser.finish();
   }
 
   Status enqueue(const Call& call) override {
@@ -183,7 +181,10 @@ class StreamLauncher final : public Launcher {
     const Work work = work_of(call, neighbourhood_, plans[0],
                               {layout_.slot_bytes, layout_.lanes, kLeastBytesPerLane});
     StreamLaunch blank{};
-    blank.state = state();
+    blank.oversight = oversight_;
+    blank.state = reinterpret_cast<StreamState*>(state_.get());
+    blank.starts_call = true;
+    blank.signature = work.signature;
     blank.reduction = work.reduction;
     PhaseWriter writer(gpu_, layout_, blank, call.stream);
     interpret_in_turns(work, plans.data(), rings, writer);
@@ -191,46 +192,36 @@ class StreamLauncher final : public Launcher {
   }
 
   void abort() override {
-    // The kernels must know before the waits let them start.
-    Writes writes{raise(state()->aborted)};
-    for_each_row([&](SignalRow& row) {
-      writes.push_back(raise(row.filled.reader_note));
-      writes.push_back(raise(row.freed.reader_note));
-    });
-    const cuda::SetupScope scope(gpu_.context().handle);
-    submit(writes);  // If this fails the context is lost, and its streams with it.
+    FlagRaiser raiser(&gpu_);
+    raise_in_each_row(raiser, &SignalRow::filled, &Signal::reader_note);
+    raise_in_each_row(raiser, &SignalRow::freed, &Signal::reader_note);
+    raiser.submit();  // If this fails the context is lost, and its streams with it.
   }
 
  private:
-  using Writes = std::vector<cuda::MemoryOperation>;
-
-  StreamState* state() const { return reinterpret_cast<StreamState*>(state_.get()); }
-
-  template <class Visit>
-  void for_each_row(Visit visit) const {
+  void raise_in_each_row(FlagRaiser& raiser, Signal SignalRow::*signal,
+                         std::uint32_t Signal::*word) const {
     for (const PortSlots& slots : layout_.ports) {
-      for (SignalRow& row : std::span(slots.own_rows, layout_.lanes * slots.per_lane)) visit(row);
+      for (std::uint32_t row = 0; row < layout_.lanes * slots.per_lane; ++row) {
+        raiser.raise(slots.flags, [&](SignalRow* rows) { return &(rows[row].*signal.*word); });
+      }
     }
-  }
-
-  Status submit(Writes& writes) const {
-    if (writes.empty()) return {};
-    return GW_CUDA(cuStreamBatchMemOp, gpu_.stream(), static_cast<unsigned>(writes.size()),
-                   writes.data(), 0);
   }
 
   const Gpu& gpu_;
   const Neighbourhood neighbourhood_;
   const StreamLayout layout_;
+  const Oversight oversight_;
   const cuda::DeviceMemory state_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Launcher>> make_stream_launcher(const Gpu& gpu, const Channels& channels,
-                                                       std::uint32_t blocks) {
+                                                       std::uint32_t blocks, Oversight oversight) {
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(StreamState)));
-  auto launcher = std::make_unique<StreamLauncher>(gpu, channels, blocks, std::move(state));
+  auto launcher =
+      std::make_unique<StreamLauncher>(gpu, channels, blocks, oversight, std::move(state));
   GW_TRY(launcher->mark_slots_free());
   return launcher;
 }

@@ -1,29 +1,62 @@
 #pragma once
 
 #include "execute/gpu/bulk.cuh"
+#include "execute/gpu/patience.cuh"
 #include "execute/stream/launch.h"
 
 namespace gangway::gpu {
 
-// The whole grid does the moves, and the last block to finish signals. Nothing spins. Signalling
-// from here and not from the stream lets an abort, which lets the waits pass, withhold the signals.
+// An abort lets the stream's waits pass although the slots are not ours. The same for all threads.
+__device__ __forceinline__ bool may_move(const StreamLaunch& launch) {
+  std::uint32_t* verdict = &launch.state->verdict;
+  const bool finds = threadIdx.x == 0 && atomicCAS(verdict, StreamState::kOpen,
+                                                   StreamState::kBeingFound) == StreamState::kOpen;
+  if (__syncthreads_or(finds) == 0) {
+    // That block is running, so this wait is short.
+    std::uint32_t found = StreamState::kGo;
+    while (threadIdx.x == 0 && (found = load_relaxed(verdict)) == StreamState::kBeingFound) {
+    }
+    return __syncthreads_or(found != StreamState::kGo) == 0;
+  }
+
+  const Board board = launch.oversight.board;
+  bool stops = threadIdx.x == kStreamBlockThreads - 1 && load_relaxed(board.aborted()) != 0;
+  if (threadIdx.x < launch.handover_count) {
+    const Handover& handover = launch.handovers[threadIdx.x];
+    stops = !handover.sends && load_relaxed(handover.tag) != launch.tag();
+    if (stops) refuse(board, handover.rank);
+  }
+  stops = __syncthreads_or(stops) != 0;
+  if (stops) launch.oversight.state->abandoned = 1;
+  if (threadIdx.x == 0) store_relaxed(verdict, stops ? StreamState::kStop : StreamState::kGo);
+  return !stops;
+}
+
+// The whole grid does the moves, and the last block to finish signals. No block waits for a peer.
+// Signalling from here and not from the stream lets an abort withhold the signals.
 __device__ __forceinline__ void run_stream_phase(const StreamLaunch& launch) {
   const Team team{blockIdx.x * kStreamBlockThreads + threadIdx.x, gridDim.x * kStreamBlockThreads};
   StreamState& state = *launch.state;
-  if (__syncthreads_or(threadIdx.x == 0 && load_relaxed(&state.aborted) != 0) != 0) return;
+  if (!may_move(launch)) return;
   for (std::uint32_t i = 0; i < launch.move_count; ++i) {
     move_in_bulk(launch.moves[i], launch.slots, launch.reduction, team);
   }
 
+  const std::uint32_t tag = threadIdx.x <= launch.handover_count ? launch.tag() : 0;
   __syncthreads();
   bool last = false;
   if (threadIdx.x == 0) {
     fence_system();
     last = atomicInc(&state.finished_blocks, gridDim.x - 1) == gridDim.x - 1;
+    if (last) {
+      state.verdict = StreamState::kOpen;
+      launch.oversight.state->tags[0] = tag;
+    }
   }
   if (__syncthreads_or(last) != 0 && threadIdx.x < launch.handover_count) {
     const Handover& handover = launch.handovers[threadIdx.x];
     store_relaxed(handover.lower, 0);
+    if (handover.sends) store_relaxed(handover.tag, tag);
     fence_system();
     store_relaxed(handover.raise, handover.value);
   }

@@ -9,6 +9,7 @@ namespace {
 class LegacyIpcMethod final : public Method {
  public:
   const char* name() const override { return "legacy IPC handle"; }
+  bool needs_open_gpus() const override { return true; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
     return share(pair, bytes).map_error(gpu_refusal);

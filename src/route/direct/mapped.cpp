@@ -14,16 +14,13 @@ namespace {
 
 class MappedMethod : public Method {
  public:
+  bool needs_open_gpus() const override { return true; }
   std::byte* inbox() const override { return inbox_.get(); }
   std::byte* outbox() const override { return outbox_.get(); }
 
  protected:
   Result<cuda::Allocation> create_inbox(const Pair& pair, std::size_t bytes, int handle_types) {
-    const cuda::Device device = pair.gpu->context().device;
-    GW_ASSIGN(auto allocation, cuda::create_allocation(device, bytes, handle_types));
-    GW_ASSIGN(inbox_, cuda::map_allocation(allocation, bytes, device));
-    GW_TRY(cuda::zero(inbox(), bytes, pair.gpu->stream()));
-    return allocation;
+    return pair.gpu->allocate_shareable(bytes, handle_types, inbox_);
   }
 
   Status map_outbox(const Pair& pair, const cuda::Allocation& allocation, std::size_t bytes) {
@@ -60,6 +57,7 @@ class DescriptorMethod final : public MappedMethod {
 class FabricMethod final : public MappedMethod {
  public:
   const char* name() const override { return "fabric handle"; }
+  bool needs_open_gpus() const override { return false; }
 
   Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
     if (!pair.self.gpu->holds_imex_channel) return fail(cause::kImexChannelMissing, "it has none");

@@ -22,6 +22,12 @@ class MemfdMethod final : public Method {
   std::byte* inbox() const override { return inbox_.address(); }
   std::byte* outbox() const override { return outbox_.address(); }
 
+  Flags flags(std::size_t offset) const override {
+    Flags flags = Method::flags(offset);
+    flags.own_on_cpu = &signal_row(inbox_.on_cpu() + offset, 0);
+    return flags;
+  }
+
  private:
   HostBox inbox_;
   HostBox outbox_;

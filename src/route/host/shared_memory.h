@@ -8,7 +8,7 @@
 namespace gangway {
 
 // A zeroed memfd whose size is sealed and whose pages all exist. It takes no room in /dev/shm.
-Result<Descriptor> create_sealed_memory(std::size_t bytes);
+Result<Descriptor> create_sealed_memory(std::size_t bytes, bool last_seal = true);
 
 struct HostUnmapper {
   std::size_t bytes = 0;
@@ -17,6 +17,7 @@ struct HostUnmapper {
 using HostMapping = std::unique_ptr<std::byte, HostUnmapper>;
 
 // Refuses memory that its owner could shrink under us, which would raise SIGBUS here.
-Result<HostMapping> map_sealed_memory(const Descriptor& memory, std::size_t bytes);
+Result<HostMapping> map_sealed_memory(const Descriptor& memory, std::size_t bytes,
+                                      bool writable = true);
 
 }  // namespace gangway

@@ -38,8 +38,11 @@ class BrokerMethod final : public Method {
 
   std::byte* inbox() const override { return slots_.get(); }
   std::byte* outbox() const override { return slots_.get() + slots_.get_deleter().bytes / 2; }
-  Doorbells* doorbells() const override {
-    return reinterpret_cast<Doorbells*>(doorbells_.address());
+
+  Flags flags(std::size_t /*offset*/) const override {
+    auto* doorbells = reinterpret_cast<Doorbells*>(doorbells_.address());
+    return {doorbells->for_rank.data(), doorbells->for_broker.data(), rung_on_cpu().for_rank.data(),
+            /*relayed=*/true};
   }
 
   Status exchange(Extent extent, Deadline deadline) override {
@@ -67,11 +70,8 @@ class BrokerMethod final : public Method {
   static constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(10);
 
   Result<Descriptor> create_slots(const Pair& pair, std::size_t bytes) {
-    const cuda::Device device = pair.gpu->context().device;
     GW_ASSIGN(const auto allocation,
-              cuda::create_allocation(device, bytes, cuda::kHandleDescriptor));
-    GW_ASSIGN(slots_, cuda::map_allocation(allocation, bytes, device));
-    GW_TRY(cuda::zero(slots_.get(), bytes, pair.gpu->stream()));
+              pair.gpu->allocate_shareable(bytes, cuda::kHandleDescriptor, slots_));
     return cuda::export_allocation(allocation);
   }
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "base/descriptor.h"
+
+namespace gangway {
+
+// Lets one thread end all waits of others. Within a Scope of one that has been raised, poll_until()
+// returns as at its deadline, and whoever opened the scope reports status() instead of that.
+class Interruption {
+ public:
+  class Scope {
+   public:
+    explicit Scope(Interruption* interruption);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Interruption* outer_;
+  };
+
+  explicit Interruption(Bell bell) : bell_(std::move(bell)) {}
+
+  // Null outside any scope.
+  static Interruption* current();
+
+  // The first reason stays.
+  void raise(const Error& reason);
+  Status status() const;
+  pollfd watch() const { return bell_.watch(); }
+
+ private:
+  const Bell bell_;
+  std::once_flag once_;
+  std::atomic<bool> raised_ = false;
+  Error reason_;
+};
+
+// The reason, if this thread's waits have been ended.
+Status check_interruption();
+
+}  // namespace gangway

@@ -1,0 +1,42 @@
+#include "comm/card.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/settings.h"
+
+namespace gangway {
+namespace {
+
+NcclView view_for_nccl(const Identity& identity) {
+  struct stat shared_memory {};
+  struct stat network {};
+  ::stat("/dev/shm", &shared_memory);
+  ::stat("/proc/self/ns/net", &network);
+  const std::string host = setting::kHostId.value();
+  return {host.empty() ? host_name() + identity.boot_id : host, shared_memory.st_dev,
+          text("{} {}", identity.boot_id, network.st_ino)};
+}
+
+}  // namespace
+
+Result<Mode> chosen_mode() {
+  GW_ASSIGN(const auto chosen, setting::kMode.chosen());
+  return chosen.front() == "on" ? Mode::kOn : chosen.front() == "off" ? Mode::kOff : Mode::kAuto;
+}
+
+Result<Card> Card::draw_up(const std::optional<cuda::Context>& gpu) {
+  Card card;
+  GW_ASSIGN(card.identity, identify(gpu));
+  GW_ASSIGN(const Mode mode, chosen_mode());
+  card.name = random_bytes<sizeof(SocketName)>();
+  card.nccl_view = view_for_nccl(card.identity);
+  card.mode_number = static_cast<std::uint8_t>(mode);
+  card.requires_routes = !setting::kRequire.value().empty();
+  card.wants_report = !setting::kReport.value().empty();
+  card.has_one_queue = parse_unsigned(environment("CUDA_DEVICE_MAX_CONNECTIONS")) == 1U;
+  return card;
+}
+
+}  // namespace gangway

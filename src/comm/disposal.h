@@ -1,0 +1,16 @@
+#pragma once
+
+#include "comm/assembly.h"
+
+// Freeing GPU memory waits for all of a process's kernels, and so for any other communicator that
+// is stuck too. An abort cannot afford that, and leaves the memory for a later occasion.
+
+namespace gangway {
+
+// For every assembly that may come to run something.
+void enrol(const Assembly& assembly);
+
+// Ends its connections at once. Frees it, and any that were left earlier, as soon as that is safe.
+void dispose_of(std::unique_ptr<Assembly> assembly, bool in_a_hurry);
+
+}  // namespace gangway

@@ -1,0 +1,65 @@
+#include "comm/errand.h"
+
+#include "base/thread.h"
+
+namespace gangway {
+
+Result<std::shared_ptr<Errand>> Errand::create(std::function<Status()> body, bool in_background) {
+  GW_ASSIGN(auto bell, Bell::create());
+  return std::make_shared<Errand>(std::move(body), in_background, std::move(bell));
+}
+
+Status Errand::start() {
+  std::unique_lock lock(mutex_);
+  stage_ = Stage::kRunning;
+  if (!in_background_) {
+    lock.unlock();
+    run();
+    return outcome();
+  }
+  auto thread = start_thread("gangway-errand", [this] { run(); });
+  if (thread) {
+    thread_ = std::move(*thread);
+    return in_progress();
+  }
+  lock.unlock();
+  end(fail(thread.error()));
+  return outcome();
+}
+
+void Errand::run() {
+  Status outcome = interruption_->status();
+  if (outcome) {
+    const Interruption::Scope scope(&*interruption_);
+    outcome = catching(body_);
+    if (!outcome && !interruption_->status()) outcome = interruption_->status();
+  }
+  end(std::move(outcome));
+}
+
+void Errand::end(Status outcome) {
+  body_ = nullptr;  // It may hold what holds this.
+  const std::lock_guard lock(mutex_);
+  outcome_ = std::move(outcome);
+  stage_ = Stage::kEnded;
+  interruption_.reset();
+  ended_.notify_all();
+}
+
+Status Errand::outcome() {
+  const std::lock_guard lock(mutex_);
+  if (stage_ == Stage::kEnded && thread_.joinable()) thread_.join();
+  return outcome_;
+}
+
+void Errand::cancel(const Error& reason) {
+  const std::lock_guard lock(mutex_);
+  if (interruption_) interruption_->raise(reason);
+}
+
+void Errand::wait() {
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [&] { return stage_ != Stage::kRunning; });
+}
+
+}  // namespace gangway

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "base/interruption.h"
+
+namespace gangway {
+
+// Work that waits for other ranks, and that another thread can therefore end: an init, a split, or
+// the first send to a stranger. A non-blocking communicator's runs in the background.
+class Errand {
+ public:
+  static Result<std::shared_ptr<Errand>> create(std::function<Status()> body, bool in_background);
+
+  Errand(std::function<Status()> body, bool in_background, Bell bell)
+      : in_background_(in_background), body_(std::move(body)), interruption_(std::move(bell)) {}
+
+  bool in_background() const { return in_background_; }
+
+  // Once. Gives the outcome, which in the background is in_progress().
+  Status start();
+  Status outcome();
+
+  void cancel(const Error& reason);
+  // Returns at once if it has not been started.
+  void wait();
+
+ private:
+  enum class Stage { kQueued, kRunning, kEnded };
+
+  void run();
+  void end(Status outcome);
+
+  const bool in_background_;
+  std::function<Status()> body_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  Stage stage_ = Stage::kQueued;
+  std::optional<Interruption> interruption_;  // Until the end.
+  Status outcome_ = in_progress();
+  std::jthread thread_;
+};
+
+}  // namespace gangway

@@ -1,0 +1,107 @@
+#include "comm/handover.h"
+
+#include <map>
+
+namespace gangway {
+namespace {
+
+// -1 if there is none.
+template <class Holds>
+int first_rank(std::span<const Card> cards, Holds holds) {
+  const auto found = std::ranges::find_if(cards, holds);
+  return found == cards.end() ? -1 : static_cast<int>(found - cards.begin());
+}
+
+bool is_withheld(const Machine& view, const GpuIdentity& gpu) {
+  // Without NVML nothing is known.
+  return !view.gpus.empty() && view.gpu_at(gpu.bus_id) == nullptr;
+}
+
+// NCCL takes ranks of one host name and /dev/shm for neighbours, and tries no other way for them.
+std::optional<std::string> why_nccl_would_fail(std::span<const Card> cards,
+                                               std::span<const Machine> views) {
+  std::map<std::string, std::vector<std::size_t>> hosts;
+  for (std::size_t b = 0; b < cards.size(); ++b) {
+    std::vector<std::size_t>& earlier = hosts[cards[b].nccl_view.host];
+    for (const std::size_t a : earlier) {
+      const auto pair = [&](const char* trouble) {
+        return text("ranks {} and {} {}", a, b, trouble);
+      };
+      if (same_gpu(cards[a].identity, cards[b].identity)) return pair("share a GPU");
+      if (cards[a].nccl_view.shared_memory != cards[b].nccl_view.shared_memory) continue;
+      if (cards[a].nccl_view.network != cards[b].nccl_view.network) {
+        return pair("share /dev/shm but no network namespace");
+      }
+      if (!views.empty() && (is_withheld(views[a], *cards[b].identity.gpu) ||
+                             is_withheld(views[b], *cards[a].identity.gpu))) {
+        return pair("share /dev/shm but cannot open each other's GPUs");
+      }
+    }
+    earlier.push_back(b);
+  }
+  return std::nullopt;
+}
+
+// For a job that gangway cannot run.
+Decision as_last_resort(std::span<const Card> cards, std::span<const Machine> views,
+                        std::string reason) {
+  if (const auto trouble = why_nccl_would_fail(cards, views)) {
+    return {Decision::kKeep, "NCCL would fail, as " + *trouble};
+  }
+  return {Decision::kHandOver, std::move(reason)};
+}
+
+}  // namespace
+
+Result<std::optional<Decision>> decide_by_settings(std::span<const Card> cards) {
+  const int on = first_rank(cards, [](const Card& card) { return card.mode() == Mode::kOn; });
+  const int off = first_rank(cards, [](const Card& card) { return card.mode() == Mode::kOff; });
+  if (on >= 0 && off >= 0) {
+    return fail(cause::kModeMismatch, "GANGWAY_MODE is on for rank {} and off for rank {}", on,
+                off);
+  }
+  if (off >= 0) return Decision{Decision::kMustHandOver, text("GANGWAY_MODE=off on rank {}", off)};
+  if (on >= 0) return Decision{Decision::kKeep, "GANGWAY_MODE=on"};
+  if (std::ranges::any_of(cards, &Card::requires_routes)) {
+    return Decision{Decision::kKeep, "GANGWAY_REQUIRE is set"};
+  }
+  if (first_rank(cards, [](const Card& card) { return !card.identity.gpu; }) >= 0) {
+    return Decision{Decision::kKeep, "NCCL does not run on the CPU"};
+  }
+  if (cards.size() == 1) return Decision{Decision::kKeep, "there is only one rank"};
+  return std::nullopt;
+}
+
+std::optional<Decision> decide_by_machines(std::span<const Card> cards,
+                                           std::span<const Machine> views) {
+  const int elsewhere = first_rank(cards, [&](const Card& card) {
+    return !may_share_machine(card.identity, cards[0].identity);
+  });
+  if (elsewhere < 0) return std::nullopt;
+  return as_last_resort(cards, views, text("ranks 0 and {} are on different machines", elsewhere));
+}
+
+Decision decide_by_routes(std::span<const Card> cards, std::span<const Machine> views,
+                          const Topology& topology, std::span<const Edge> edges) {
+  if (const Status joined = require_all_joined(edges); !joined) {
+    return as_last_resort(cards, views, describe(joined.error()));
+  }
+  if (const auto trouble = why_nccl_would_fail(cards, views)) {
+    return {Decision::kKeep, "NCCL would fail, as " + *trouble};
+  }
+  for (const Edge& edge : edges) {
+    const auto keep = [&](const std::string& why) {
+      return Decision{Decision::kKeep, text("NCCL would not join ranks {} and {} by P2P: {}",
+                                            edge.from, edge.to, why)};
+    };
+    const Path path = topology.path(edge.from, edge.to);
+    if (cards[edge.from].nccl_view != cards[edge.to].nccl_view) {
+      return keep("they differ in host name or /dev/shm");
+    }
+    if (!edge.needs_open_gpus) return keep("neither can map the other's GPU in NCCL's ways");
+    if (path.kind > Path::Kind::kSeveralPciSwitches) return keep("their path is " + path.name());
+  }
+  return {Decision::kHandOver, "NCCL joins all of these GPUs by P2P"};
+}
+
+}  // namespace gangway

@@ -1,0 +1,154 @@
+#include "comm/pipes.h"
+
+#include <algorithm>
+
+#include "cause/catalogue.h"
+#include "execute/gpu/executor.h"
+#include "execute/gpu/flag_raiser.h"
+
+namespace gangway {
+namespace {
+
+// For two pipes in two directions.
+constexpr std::size_t kCursorsPerPeer = std::size_t{4} * kMostPipeSlots;
+// What a lane's threads have in flight at once.
+constexpr std::uint64_t kLeastChunk = 32 * kKiB;
+// Each chunk is a copy that the broker has to start.
+constexpr std::uint64_t kLeastRelayedChunk = 256 * kKiB;
+
+std::size_t slots_for(std::size_t bytes, Medium medium, bool on_gpu) {
+  if (!on_gpu) return 8;
+  if (medium == Medium::kRelay)
+    return std::clamp<std::size_t>(bytes / kLeastRelayedChunk, 2, kRelayPipeLanes);
+  // Every poll of host memory crosses PCIe.
+  if (medium == Medium::kHostMemory) return 16;
+  return std::clamp<std::size_t>(bytes / (128 * kKiB), 16, kMostPipeSlots);
+}
+
+Message message_for(const Transfer& transfer, std::size_t bytes, const PipeEnd& end) {
+  const std::uint64_t spread = round_up(divide_up(bytes, end.slot_count), kKiB);
+  const std::uint64_t chunk = std::max(spread, end.relayed ? kLeastRelayedChunk : kLeastChunk);
+  return {transfer.buffer, bytes,
+          static_cast<std::uint32_t>(std::min<std::uint64_t>(chunk, end.slot_bytes)),
+          transfer.signature};
+}
+
+// `own` has the receives and then the sends.
+Status add_local_copies(std::span<const Transfer> own, Exchange& exchange) {
+  const auto sends = static_cast<std::size_t>(std::ranges::count_if(own, &Transfer::sends));
+  if (2 * sends != own.size()) {
+    return fail(Code::kInvalidUsage,
+                "rank {} sends to itself {} times in a group and receives {} times",
+                own.front().peer, sends, own.size() - sends);
+  }
+  for (std::size_t index = 0; index < sends; ++index) {
+    const Transfer& to = own[index];
+    const Transfer& from = own[sends + index];
+    if (to.signature != from.signature) {
+      return fail(cause::kCallMismatch, "rank {}'s send to itself differs from its receive",
+                  to.peer);
+    }
+    if (to.buffer != from.buffer) exchange.copies.push_back({to.buffer, from.buffer, to.bytes});
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Pipes> Pipes::create(int rank, int ranks, const Gpu* gpu) {
+  Pipes pipes(rank, gpu);
+  if (gpu == nullptr) {
+    pipes.cpu_cursors_.resize(ranks * kCursorsPerPeer);
+  } else {
+    GW_ASSIGN(pipes.gpu_cursors_, gpu->allocate_zeroed(ranks * kCursorsPerPeer));
+  }
+  return pipes;
+}
+
+Status Pipes::add(int peer, const Link& link) {
+  Ends ends;
+  if (link.route->medium == Medium::kRelay) {
+    GW_ASSIGN(ends.usual, open(peer, *link.companion, link.companion_size, Medium::kHostMemory));
+    GW_ASSIGN(ends.relayed, open(peer, *link.method, link.size, Medium::kRelay));
+  } else {
+    GW_ASSIGN(ends.usual, open(peer, *link.method, link.size, link.route->medium));
+  }
+  ends_[peer] = ends;
+  return {};
+}
+
+Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSize size,
+                                           Medium medium) {
+  const bool relayed = medium == Medium::kRelay;
+  const std::size_t offset = relayed ? size.collectives / 2 : size.collectives + kSignalBytes;
+  const std::size_t bytes = relayed ? size.pipe / 2 : size.pipe - kSignalBytes;
+  const std::size_t slots = slots_for(bytes, medium, gpu_ != nullptr);
+  const std::size_t first_row = relayed ? kRelayCollectiveLanes : 0;
+  const Flags flags = method.flags(size.collectives);
+  auto* cursors =
+      gpu_ != nullptr ? reinterpret_cast<std::uint8_t*>(gpu_cursors_.get()) : cpu_cursors_.data();
+
+  std::array<PipeEnd, 2> ends;
+  for (const int sends : {0, 1}) {
+    ends[sends] = {.own_rows = flags.own + first_row,
+                   .peer_rows = flags.peers + first_row,
+                   .slots = (sends != 0 ? method.outbox() : method.inbox()) + offset,
+                   .cursors = cursors + peer * kCursorsPerPeer +
+                              std::size_t{kMostPipeSlots} * ((relayed ? 2 : 0) + sends),
+                   .slot_bytes = static_cast<std::uint32_t>(round_down(bytes / slots, kKiB)),
+                   .box_offset = static_cast<std::uint32_t>(offset),
+                   .peer = static_cast<std::uint16_t>(peer),
+                   .slot_count = static_cast<std::uint8_t>(slots),
+                   .sends = sends != 0,
+                   .relayed = relayed};
+  }
+  FlagRaiser raiser(gpu_);
+  for (std::size_t row = first_row; row < first_row + slots; ++row) {
+    raiser.raise(flags, [&](SignalRow* rows) { return &rows[row].freed.value; });
+  }
+  GW_TRY(raiser.finish());
+  return ends;
+}
+
+Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) const {
+  exchange.flows.clear();
+  exchange.messages.clear();
+  exchange.copies.clear();
+  const auto flow_of = [](const Transfer& transfer) {
+    return 2 * transfer.peer + (transfer.sends ? 1 : 0);
+  };
+  std::ranges::stable_sort(transfers, {}, flow_of);
+  for (std::span<const Transfer> rest = transfers; !rest.empty();) {
+    const bool own = rest[0].peer == rank_;
+    const auto end = std::ranges::upper_bound(rest, flow_of(rest[0]) | (own ? 1 : 0), {}, flow_of);
+    if (own) {
+      GW_TRY(add_local_copies({rest.begin(), end}, exchange));
+    } else {
+      add_flows({rest.begin(), end}, exchange);
+    }
+    rest = {end, rest.end()};
+  }
+  return {};
+}
+
+// A message that is relayed also passes the usual pipe, empty, so that one pipe has them all in
+// order and its tags show any mismatch.
+void Pipes::add_flows(std::span<const Transfer> transfers, Exchange& exchange) const {
+  const Ends& ends = ends_.at(transfers[0].peer);
+  const std::size_t direction = transfers[0].sends ? 1 : 0;
+  const auto add_flow = [&](const PipeEnd& end) {
+    const auto first = static_cast<std::uint32_t>(exchange.messages.size());
+    for (const Transfer& transfer : transfers) {
+      const bool relayed = ends.relayed && transfer.bytes > kLargestSmallMessage;
+      if (end.relayed && !relayed) continue;
+      exchange.messages.push_back(
+          message_for(transfer, end.relayed == relayed ? transfer.bytes : 0, end));
+    }
+    const auto past_last = static_cast<std::uint32_t>(exchange.messages.size());
+    if (past_last > first) exchange.flows.push_back({end, first, past_last});
+  };
+  add_flow(ends.usual[direction]);
+  if (ends.relayed) add_flow((*ends.relayed)[direction]);
+}
+
+}  // namespace gangway

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "plan/transfers.h"
+#include "route/negotiation.h"
+
+namespace gangway {
+
+// A rank's ends of its pipes. Made, added to and dropped with the context current, if there is one.
+class Pipes {
+ public:
+  // `gpu` is null on the CPU.
+  static Result<Pipes> create(int rank, int ranks, const Gpu* gpu);
+
+  Status add(int peer, const Link& link);
+  bool reach(int peer) const { return peer == rank_ || ends_.contains(peer); }
+
+  // Sorts the transfers, and fills `exchange` with them.
+  Status lay_out(std::vector<Transfer>& transfers, Exchange& exchange) const;
+
+ private:
+  // Each by whether it sends.
+  struct Ends {
+    std::array<PipeEnd, 2> usual;
+    std::optional<std::array<PipeEnd, 2>> relayed;  // For large messages.
+  };
+
+  Pipes(int rank, const Gpu* gpu) : rank_(rank), gpu_(gpu) {}
+
+  Result<std::array<PipeEnd, 2>> open(int peer, const Method& method, BoxSize size, Medium medium);
+  void add_flows(std::span<const Transfer> transfers, Exchange& exchange) const;
+
+  int rank_;
+  const Gpu* gpu_;
+  cuda::DeviceMemory gpu_cursors_;
+  std::vector<std::uint8_t> cpu_cursors_;
+  std::map<int, Ends> ends_;
+};
+
+}  // namespace gangway

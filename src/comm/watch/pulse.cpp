@@ -1,0 +1,55 @@
+#include "comm/watch/pulse.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+
+#include "base/bytes.h"
+#include "channel/board.h"
+
+namespace gangway {
+namespace {
+
+constexpr std::size_t kPulseBytes = 4 * kKiB;
+constexpr int kSealFutureWrites = 0x10;  // From Linux 5.1.
+
+pthread_mutex_t* mutex_in(const HostMapping& page) {
+  return reinterpret_cast<pthread_mutex_t*>(page.get());
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Pulse>> Pulse::start() {
+  GW_ASSIGN(auto memory, create_sealed_memory(kPulseBytes, /*last_seal=*/false));
+  GW_ASSIGN(auto page, map_sealed_memory(memory, kPulseBytes));
+  // The mutex holds pointers that this process follows.
+  ::fcntl(memory.get(), F_ADD_SEALS, kSealFutureWrites);
+  pthread_mutexattr_t attributes;
+  ::pthread_mutexattr_init(&attributes);
+  ::pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  ::pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  const int failure = ::pthread_mutex_init(mutex_in(page), &attributes);
+  ::pthread_mutexattr_destroy(&attributes);
+  if (failure != 0) return fail_errno("making a robust mutex", failure);
+  ::pthread_mutex_lock(mutex_in(page));
+  return std::make_unique<Pulse>(std::move(memory), std::move(page));
+}
+
+Pulse::~Pulse() {
+  ::pthread_mutex_unlock(mutex_in(page_));
+  ::pthread_mutex_destroy(mutex_in(page_));
+}
+
+Result<PeerPulse> PeerPulse::open(const Descriptor& memory) {
+  PeerPulse pulse;
+  GW_ASSIGN(pulse.page_, map_sealed_memory(memory, kPulseBytes, /*writable=*/false));
+  return pulse;
+}
+
+bool PeerPulse::has_stopped() const {
+  // A mutex begins with the word that the kernel marks.
+  return page_ &&
+         (read_word(reinterpret_cast<std::uint32_t*>(page_.get())) & FUTEX_OWNER_DIED) != 0;
+}
+
+}  // namespace gangway

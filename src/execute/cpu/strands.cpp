@@ -1,0 +1,22 @@
+#include "execute/cpu/strands.h"
+
+#include "execute/cpu/signalling.h"
+
+namespace gangway {
+
+Turn take_turn(Strand& strand) {
+  if (read_flag(strand.own_flag()) == 0) return Turn::kNotReady;
+  if (strand.sends()) {
+    std::copy_n(strand.buffer(), strand.bytes(), strand.slot());
+    write_word(strand.peer_tag(), strand.tag());
+  } else {
+    if (read_word(strand.own_tag()) != strand.tag()) return Turn::kMismatch;
+    std::copy_n(strand.slot(), strand.bytes(), strand.buffer());
+  }
+  write_flag(strand.own_flag(), 0);
+  post(strand.peer_flag(), strand.signal());
+  strand.advance();
+  return Turn::kMoved;
+}
+
+}  // namespace gangway

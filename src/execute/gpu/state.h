@@ -1,0 +1,23 @@
+#pragma once
+
+#include "channel/board.h"
+#include "channel/layout.h"
+
+namespace gangway {
+
+// What all kernels of a communicator share. In GPU memory and not in their arguments, so that a
+// captured launch can be replayed.
+struct SharedState {
+  // Each lane's tag after its latest collective. The first lane has a part in all of them.
+  std::uint32_t tags[kMaxLanes];
+  // Set once a kernel has given up. Later ones would compute on its unfinished output.
+  std::uint32_t abandoned;
+};
+
+// The first argument of every kernel that waits for peers.
+struct Oversight {
+  SharedState* state = nullptr;
+  Board board;
+};
+
+}  // namespace gangway

@@ -1,0 +1,194 @@
+#include <numeric>
+#include <thread>
+
+#include "support/calls.h"
+#include "support/machine.h"
+
+// Sends and receives in patterns that the ranks do not all group alike.
+
+namespace gangway::test {
+namespace {
+
+using namespace nccl;
+
+// Numbers that depend on `seed`, to send; or a poisoned buffer, to receive them into.
+class Parcel {
+ public:
+  Parcel(const cli::Device& device, bool sends, int peer, std::size_t count, std::uint32_t seed)
+      : device_(device),
+        sends_(sends),
+        peer_(peer),
+        values_(count),
+        buffer_(must(device.allocate(bytes()))) {
+    std::iota(values_.begin(), values_.end(), seed * 2'654'435'761U + 1);
+    const std::vector<std::uint32_t> poison(sends ? 0 : count, 0xa5a5a5a5);
+    must(device.copy(buffer_.get(),
+                     reinterpret_cast<const std::byte*>((sends ? values_ : poison).data()),
+                     bytes()));
+  }
+
+  void submit(Comm comm) const {
+    const std::size_t count = values_.size();
+    must(cli::Library().check(
+        sends_ ? ncclSend(buffer_.get(), count, kInt32, peer_, comm, device_.stream())
+               : ncclRecv(buffer_.get(), count, kInt32, peer_, comm, device_.stream())));
+  }
+
+  void check() const {
+    std::vector<std::uint32_t> found(values_.size());
+    must(device_.copy(reinterpret_cast<std::byte*>(found.data()), buffer_.get(), bytes()));
+    EXPECT_TRUE(found == values_) << found.size() << " values, with rank " << peer_;
+  }
+
+ private:
+  std::size_t bytes() const { return values_.size() * sizeof(std::uint32_t); }
+
+  const cli::Device& device_;
+  bool sends_;
+  int peer_;
+  std::vector<std::uint32_t> values_;
+  cli::Buffer buffer_;
+};
+
+void submit_parcels(const std::vector<Parcel>& parcels, Comm comm, bool grouped) {
+  if (grouped) ncclGroupStart();
+  for (const Parcel& parcel : parcels) parcel.submit(comm);
+  if (grouped) must(cli::Library().check(ncclGroupEnd()));
+  for (const Parcel& parcel : parcels) parcel.check();
+}
+
+void on_every_route(int ranks, const std::function<void(cli::Rank&)>& body) {
+  const auto broker = start_broker();
+  for (const std::string route : {"direct", "relay", "host"}) {
+    if (route != "host" && !has_gpu()) continue;
+    SCOPED_TRACE(route);
+    const ScopedVariable required("GANGWAY_REQUIRE", route);
+    in_ranks(isolated(ranks, broker.get()), body);
+  }
+}
+
+// Rank 0's group lists its calls against the order in which the others can take them, one at a
+// time.
+TEST(Exchange, AGroupsMessagesDoNotWaitForEachOther) {
+  on_every_route(3, [](cli::Rank& rank) {
+    const std::size_t count = (rank.device().is_gpu() ? 20 : 2) * kMiB / sizeof(std::uint32_t) + 3;
+    std::vector<Parcel> parcels;
+    const auto add = [&](bool sends, int peer, std::uint32_t seed) {
+      parcels.emplace_back(rank.device(), sends, peer, count, seed);
+    };
+    if (rank.rank() == 0) {
+      add(false, 1, 4);
+      add(false, 2, 3);
+      add(true, 1, 1);
+    } else if (rank.rank() == 1) {
+      add(false, 0, 1);
+      add(true, 2, 2);
+      add(false, 2, 5);
+      add(true, 0, 4);
+    } else {
+      add(false, 1, 2);
+      add(true, 0, 3);
+      add(true, 1, 5);
+    }
+    submit_parcels(parcels, rank.comm(), rank.rank() == 0);
+  });
+}
+
+TEST(Exchange, MessagesBetweenAPairKeepTheirOrder) {
+  on_every_route(3, [](cli::Rank& rank) {
+    std::mt19937 random(1);
+    for (const int messages : {1, 5, 40, 400}) {
+      std::vector<Parcel> parcels;
+      for (int message = 0; message < messages; ++message) {
+        const auto from = static_cast<int>(random() % 3);
+        const auto to = static_cast<int>(random() % 3);
+        const std::size_t most = kMiB >> random() % 20;
+        const std::size_t count = random() % most;
+        if (from == rank.rank()) parcels.emplace_back(rank.device(), true, to, count, message);
+        if (to == rank.rank()) parcels.emplace_back(rank.device(), false, from, count, message);
+      }
+      submit_parcels(parcels, rank.comm(), true);
+    }
+  });
+}
+
+// NCCL does not promise this, but its buffers allow it, and so programs do it.
+TEST(Exchange, AFewSmallSendsNeedNoReceiverYet) {
+  on_every_route(2, [](cli::Rank& rank) {
+    std::vector<Parcel> parcels;
+    parcels.reserve(16);
+    for (int index = 0; index < 16; ++index) {
+      parcels.emplace_back(rank.device(), index < 8, 1 - rank.rank(), 1000, index % 8);
+    }
+    submit_parcels(parcels, rank.comm(), false);
+  });
+}
+
+TEST(Exchange, AGroupSpansCommunicators) {
+  in_processes(isolated(3), [](const Process& process) {
+    const std::array comms{join(process), join(process)};
+    const cli::Device other = must(cli::Device::open(process.rank));
+    const std::array streams{process.device.stream(), other.stream()};
+    Batch batch(process.device, process.rank, 3, CaseMaker(process.rank, 3, 1).many(60, 2 * kMiB));
+    batch.prepare();
+    ncclGroupStart();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      batch.submit(index, comms.at(index % 2), streams.at(index % 3 % 2));
+    }
+    EXPECT_EQ(ncclGroupEnd(), kSuccess);
+    batch.check();
+    for (Comm comm : comms) EXPECT_EQ(ncclCommDestroy(comm), kSuccess);
+  });
+}
+
+TEST(Exchange, ASendToSelfNeedsItsReceive) {
+  in_ranks(isolated(1), [](cli::Rank& rank) {
+    const cli::Buffer buffer = must(rank.device().allocate(kKiB));
+    EXPECT_EQ(ncclSend(buffer.get(), 4, kInt32, 0, rank.comm(), nullptr), kInvalidUsage);
+    EXPECT_TRUE(mentions(ncclGetLastError(nullptr), "sends to itself 1 times"));
+    ncclGroupStart();
+    ncclSend(buffer.get(), 4, kInt32, 0, rank.comm(), nullptr);
+    ncclRecv(buffer.get() + 64, 5, kInt32, 0, rank.comm(), nullptr);
+    EXPECT_EQ(ncclGroupEnd(), kInvalidUsage);
+    EXPECT_TRUE(mentions(ncclGetLastError(nullptr), "[call-mismatch]"));
+    exercise(rank.device(), rank.comm(), 1);
+  });
+}
+
+// In a ring of ten, ranks 0 and 5 have no link yet.
+TEST(Exchange, AFirstSendToAStrangerCanGoOnInTheBackgroundAndBeAborted) {
+  const Semaphore sent;
+  const Semaphore received;
+  const Semaphore aborted;
+  in_processes(isolated(10), [&](const Process& process) {
+    const ConfigLayout config{.blocking = 0};
+    Comm comm = join(process, &config);
+    const cli::Buffer buffer = must(process.device.allocate(kKiB));
+    const auto send_to = [&](int peer) {
+      return ncclSend(buffer.get(), 4, kInt32, peer, comm, process.device.stream());
+    };
+    if (process.rank == 0) {
+      EXPECT_EQ(send_to(5), kInProgress);
+      EXPECT_EQ(state_of(comm), kInProgress);
+      sent.post();
+      EXPECT_EQ(settled_state_of(comm), kSuccess);
+      must(process.device.synchronise());
+      received.wait();
+      EXPECT_EQ(send_to(6), kInProgress);
+      EXPECT_EQ(ncclCommAbort(comm), kSuccess);
+      return aborted.post(9);
+    }
+    if (process.rank == 5) {
+      sent.wait();
+      EXPECT_EQ(ncclRecv(buffer.get(), 4, kInt32, 0, comm, process.device.stream()), kInProgress);
+      EXPECT_EQ(settled_state_of(comm), kSuccess);
+      must(process.device.synchronise());
+      received.post();
+    }
+    aborted.wait();
+    EXPECT_EQ(ncclCommAbort(comm), kSuccess);
+  });
+}
+
+}  // namespace
+}  // namespace gangway::test

@@ -1,0 +1,69 @@
+#include "support/calls.h"
+
+#include <unistd.h>
+
+#include <thread>
+
+namespace gangway::test {
+namespace {
+
+void take_a_breath() { std::this_thread::sleep_for(std::chrono::microseconds(500)); }
+
+}  // namespace
+
+nccl::Comm join(const Process& process, const nccl::ConfigLayout* config) {
+  nccl::Comm comm = nullptr;
+  const auto result =
+      nccl::ncclCommInitRankConfig(&comm, process.ranks, process.next_id(), process.rank, config);
+  must(cli::Library().check(result == nccl::kInProgress ? settled_state_of(comm) : result));
+  return comm;
+}
+
+nccl::ResultCode state_of(nccl::Comm comm) {
+  nccl::ResultCode state = nccl::kInternalError;
+  must(cli::Library().check(nccl::ncclCommGetAsyncError(comm, &state)));
+  return state;
+}
+
+nccl::ResultCode settled_state_of(nccl::Comm comm) {
+  while (state_of(comm) == nccl::kInProgress) take_a_breath();
+  return state_of(comm);
+}
+
+std::string await_failure(nccl::Comm comm, nccl::ResultCode expected) {
+  while (settled_state_of(comm) == nccl::kSuccess) take_a_breath();
+  EXPECT_EQ(state_of(comm), expected) << nccl::ncclGetLastError(comm);
+  return nccl::ncclGetLastError(comm);
+}
+
+Status await_stream(const cli::Device& device, nccl::Comm comm) {
+  while (device.is_gpu() &&
+         !must(cuda::finishes_by(device.stream(), after(std::chrono::milliseconds(2))))) {
+    GW_TRY(cli::Library().check(state_of(comm)));
+  }
+  return {};
+}
+
+void exercise(const cli::Device& device, nccl::Comm comm, std::uint64_t seed, int calls,
+              std::size_t most_bytes) {
+  int rank = 0;
+  int ranks = 0;
+  must(cli::Library().check(nccl::ncclCommUserRank(comm, &rank)));
+  must(cli::Library().check(nccl::ncclCommCount(comm, &ranks)));
+  Batch batch(device, rank, ranks, CaseMaker(rank, ranks, seed).many(calls, most_bytes),
+              Example::Data::kExact);
+  batch.prepare();
+  batch.submit_all(comm, device.stream());
+  batch.check();
+}
+
+void Semaphore::post(int times) const {
+  EXPECT_EQ(::write(pipe_.write_end.get(), std::string(times, 'x').data(), times), times);
+}
+
+void Semaphore::wait() const {
+  char token = 0;
+  EXPECT_EQ(::read(pipe_.read_end.get(), &token, 1), 1);
+}
+
+}  // namespace gangway::test

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include "cli/process/child.h"
+#include "support/batch.h"
+#include "support/expect.h"
+#include "support/ranks.h"
+
+// What a program does around its collectives.
+
+namespace gangway::test {
+
+inline constexpr int kInt32 = static_cast<int>(DataType::kInt32);
+
+nccl::Comm join(const Process& process, const nccl::ConfigLayout* config = nullptr);
+
+nccl::ResultCode state_of(nccl::Comm comm);
+// Once it is no longer ncclInProgress.
+nccl::ResultCode settled_state_of(nccl::Comm comm);
+// Once it is no longer success either. Gives ncclGetLastError.
+std::string await_failure(nccl::Comm comm, nccl::ResultCode expected);
+
+// Waits for the device's stream, as a careful program does, unless the communicator fails first.
+Status await_stream(const cli::Device& device, nccl::Comm comm);
+
+// Runs random calls of every kind, and checks them.
+void exercise(const cli::Device& device, nccl::Comm comm, std::uint64_t seed, int calls = 30,
+              std::size_t most_bytes = 2 * kMiB);
+
+// Lets the processes of a test wait for each other's events. Made before they are.
+class Semaphore {
+ public:
+  void post(int times = 1) const;
+  void wait() const;
+
+ private:
+  cli::Pipe pipe_ = must(cli::Pipe::open());
+};
+
+// For driver calls that the library itself has no use for.
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  void* function = ::dlsym(::dlopen("libcuda.so.1", RTLD_NOW), name);
+  ASSERT_NE(function, nullptr) << name;
+  must(cuda::check(name, reinterpret_cast<int (*)(Arguments...)>(function)(arguments...)));
+}
+
+}  // namespace gangway::test
