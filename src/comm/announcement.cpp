@@ -24,7 +24,7 @@ std::string json_list(const Range& range, Write write) {
   std::vector<std::string> items;
   items.reserve(std::size(range));
   for (const auto& item : range) items.push_back(write(item));
-  return "[" + join(items, ", ") + "]";
+  return text("[{}]", join(items, ", "));
 }
 
 std::string json_of(const Edge& edge, const Outcome& outcome) {

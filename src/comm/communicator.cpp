@@ -1,5 +1,6 @@
 #include "comm/communicator.h"
 
+#include "base/thread.h"
 #include "comm/disposal.h"
 #include "comm/latecomers.h"
 

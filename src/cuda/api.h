@@ -59,7 +59,6 @@ inline constexpr int kAccessReadWrite = 3;
 inline constexpr int kOperationWrite32 = 2;
 inline constexpr int kOperationWait64 = 4;
 inline constexpr unsigned kWaitAtLeast = 0;
-inline constexpr unsigned kWriteWithoutFence = 1;
 
 struct Location {
   int type = kLocationDevice;

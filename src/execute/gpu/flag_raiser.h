@@ -8,8 +8,7 @@ namespace gangway {
 inline cuda::MemoryOperation write_of(std::uint32_t* word, std::uint32_t value) {
   return {.operation = cuda::kOperationWrite32,
           .address = reinterpret_cast<cuda::Address>(word),
-          .value = value,
-          .flags = cuda::kWriteWithoutFence};
+          .value = value};
 }
 
 // Sets words of a rank's own signal rows to 1: at once where the CPU reaches them, and otherwise

@@ -84,7 +84,9 @@ Result<Invocation> resolve_command(std::vector<std::string> words) {
     GW_ASSIGN(const Path program, find_program(words.front()));
     words.erase(words.begin());
     GW_ASSIGN(const auto file, InputFile::open(program));
-    GW_ASSIGN(const auto head, file.read({0, std::min<std::uint64_t>(file.size(), 4 * kKiB)}));
+    const auto start = file.read({0, std::min<std::uint64_t>(file.size(), 4 * kKiB)});
+    if (!start) return fail(start.error());
+    const std::string& head = *start;
     if (head.starts_with(ELFMAG)) {
       Words command = program.filename() == "env" ? command_of_env(words) : Words();
       if (command.empty()) return Invocation{program, words};

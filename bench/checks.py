@@ -1,0 +1,194 @@
+"""The steps of the GPU suite that check: our own tests, and other people's programs unmodified."""
+
+import importlib.util
+import re
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from machine import Command, RunError, Sharing
+from suite import SOURCE, NotRunError, Suite, require
+
+ACTIVE = "is active"
+HANDED_OVER = "over to NCCL"
+HARSH = {"CUDA_DEVICE_MAX_CONNECTIONS": "1", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+TORCH = SOURCE / "bench/programs/torch_features.py"
+# So that the polling kernels of all jobs that run at once fit one GPU together.
+JOBS_AT_ONCE = 4
+FEW_BLOCKS = {"NCCL_MAX_CTAS": "6"}
+
+
+@dataclass
+class Job:
+    name: str
+    command: Command
+    logged: str
+    """What shows that gangway took the part that it should."""
+    counted: str = r"^ok "
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: bool = True) -> None:
+    def run(job: Job) -> None:
+        claim = f"{job.name}, {sharing.name}"
+        start = time.monotonic()
+        try:
+            output = sharing.run(
+                job.command, 150, **(FEW_BLOCKS if together else {}), **job.variables
+            )
+            require(job.logged in output.out + output.err, f"no '{job.logged}' in {output.err}")
+            count = len(re.findall(job.counted, output.out, re.MULTILINE))
+            require(count > 0, output.out)
+            suite.note("ok", claim, f"{count} checks in {time.monotonic() - start:.0f} s")
+        except RunError as failure:
+            suite.note("FAILED", claim, str(failure))
+
+    with ThreadPoolExecutor(JOBS_AT_ONCE if together else 1) as pool:
+        list(pool.map(run, jobs))
+
+
+def conformance(suite: Suite, sharing: Sharing) -> None:
+    groups = ["DriverContract.*:Broker.*", "OnGpu.*:Rings.*", "Lifetime.*", "Exchange.*"]
+    groups += ["Creating.*:Ranks/*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
+    executor = {"GANGWAY_TEST_EXECUTOR": sharing.executor}
+    jobs = [own_tests(suite, group, executor) for group in groups]
+    run_jobs(suite, sharing, jobs, together=False)
+
+
+def faults(suite: Suite, sharing: Sharing) -> None:
+    jobs = [own_tests(suite, "Faults.*", {})]
+    if sharing.name != "MPS":
+        jobs.append(own_tests(suite, "Faults.Abort*:Faults.*TooSoon*", HARSH))
+        demo: Command = [suite.gangway, "run", "--", sys.executable]
+        story = suite.isolated(2, "container", *demo, SOURCE / "examples/weight_sync/demo.py")
+        jobs.append(Job("the trainer that is killed", story, ACTIVE))
+    run_jobs(suite, sharing, jobs, together=False)
+
+
+def own_tests(suite: Suite, chosen: str, variables: Mapping[str, str]) -> Job:
+    left_out = "Broker.*AThousand*"
+    command: Command = [
+        suite.build / "tests/conformance_tests",
+        f"--gtest_filter={chosen}-{left_out}",
+    ]
+    name = f"{chosen} with one queue" if variables is HARSH else chosen
+    return Job(name, command, "[  PASSED  ]", r"^\[ +OK \]", variables)
+
+
+def under_mpi(suite: Suite, ranks: int, name: str, *options: str | int) -> Command:
+    """Each rank has private namespaces, except for the network, which MPI needs."""
+    if suite.nccl_tests is None:
+        raise NotRunError("give --nccl-tests")
+    settle = 'hostname "rank$OMPI_COMM_WORLD_RANK" && mount -t tmpfs shm /dev/shm && exec "$@"'
+    return [
+        *("env", "PMIX_MCA_gds=hash", "NCCL_TESTS_DEVICE=0"),
+        *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", ranks),
+        *("--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"),
+        *(
+            "unshare",
+            "--pid",
+            "--ipc",
+            "--uts",
+            "--mount",
+            "--fork",
+            "--kill-child",
+            "--mount-proc",
+        ),
+        *("sh", "-c", settle, "sh", suite.gangway, "run", "--", suite.nccl_tests / f"{name}_perf"),
+        *("-b", 64, "-e", "16M", "-f", 64, "-n", 1, "-w", 0, *options),
+    ]
+
+
+ROWS = r"^ +\d+ +\d+ "
+
+
+def nccl_tests(suite: Suite, sharing: Sharing) -> None:
+    """They exit with an error if any value is wrong."""
+    programs = ["all_reduce", "reduce_scatter", "reduce", "all_gather", "broadcast", "alltoall"]
+    programs += ["alltoallv", "gather", "scatter", "sendrecv", "hypercube"]
+    jobs = []
+    for name in programs:
+        ranks = 2 if name == "hypercube" or sharing.name != "MPS" else 3
+        eager = under_mpi(suite, ranks, name, "-d", "all", "-o", "all")
+        captured: Command = [*eager, "-G", 2]
+        jobs.append(Job(f"{name}_perf", eager, "by direct", ROWS))
+        jobs.append(Job(f"{name}_perf in graphs", captured, "by direct", ROWS))
+    for name in ("all_reduce", "alltoall"):
+        brief = under_mpi(suite, 2, name, "-G", 2, "-R", 1)
+        jobs.append(Job(f"{name}_perf, relay", suite.on_relay(brief), "by relay", ROWS, HARSH))
+        jobs.append(Job(f"{name}_perf, host", brief, "by host", ROWS, {"GANGWAY_REQUIRE": "host"}))
+    run_jobs(suite, sharing, jobs)
+
+
+def python_job(suite: Suite, ranks: int, isolation: str, *program: str) -> Command:
+    return suite.isolated(ranks, isolation, suite.gangway, "run", "--", sys.executable, *program)
+
+
+def require_modules(*names: str) -> None:
+    if missing := [name for name in names if importlib.util.find_spec(name) is None]:
+        raise NotRunError(f"{' and '.join(missing)} cannot be imported")
+
+
+def frameworks(suite: Suite, sharing: Sharing) -> None:
+    require_modules("torch", "jax", "cupy")
+    torch = python_job(suite, 2, "container", str(TORCH))
+    jobs = [
+        Job("PyTorch, 3 ranks", python_job(suite, 3, "container", str(TORCH)), "by direct"),
+        Job(
+            "PyTorch, sealed, lazy init",
+            python_job(suite, 2, "sealed", str(TORCH), "--lazy"),
+            "by direct",
+        ),
+        Job("PyTorch, one queue and expandable segments", torch, "by direct", variables=HARSH),
+        Job("PyTorch, the same on the relay", suite.on_relay(torch), "by relay", variables=HARSH),
+        Job(
+            "PyTorch, non-blocking",
+            torch,
+            "by direct",
+            variables={"TORCH_NCCL_USE_COMM_NONBLOCKING": "1"},
+        ),
+    ]
+    for name, file in (("JAX", "jax_psum.py"), ("CuPy", "cupy_nccl.py")):
+        command = python_job(suite, 2, "container", str(TORCH.with_name(file)))
+        jobs.append(Job(name, command, "by direct"))
+        jobs.append(Job(f"{name}, one queue", command, "by direct", variables=HARSH))
+    run_jobs(suite, sharing, jobs)
+
+
+def handover(suite: Suite, sharing: Sharing) -> None:
+    """On one GPU, NCCL runs only for ranks that it takes for separate machines."""
+    require_modules("torch")
+    if sharing.name != "MPS":
+        raise NotRunError("NCCL's kernels take too long when they take turns")
+    torch = python_job(suite, 2, "sealed", str(TORCH))
+    off_on_rank_1 = '[ "$RANK" = 0 ] || export GANGWAY_MODE=off; exec "$@"'
+    mixed: Command = [
+        "sh",
+        "-c",
+        off_on_rank_1,
+        "sh",
+        suite.gangway,
+        "run",
+        "--",
+        sys.executable,
+        TORCH,
+    ]
+    # Without `gangway run` their PID numbers are equal, and no route joins them.
+    preload = f"LD_PRELOAD={suite.build / 'lib/gangway/libnccl.so.2'}"
+    stranded = suite.isolated(2, "sealed", "env", preload, sys.executable, TORCH, "--lazy")
+    off = {"GANGWAY_MODE": "off"}
+    jobs = [
+        Job("PyTorch, switched off", torch, HANDED_OVER, variables=off),
+        Job("PyTorch, off on one rank", suite.isolated(2, "sealed", *mixed), HANDED_OVER),
+        Job("PyTorch, with no route", stranded, HANDED_OVER),
+        Job(
+            "all_reduce_perf, off",
+            under_mpi(suite, 2, "all_reduce", "-R", 1),
+            HANDED_OVER,
+            ROWS,
+            off,
+        ),
+    ]
+    run_jobs(suite, sharing, jobs)
