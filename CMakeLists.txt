@@ -5,7 +5,7 @@ option(GANGWAY_CUDA "Build the GPU kernels if nvcc is found" ON)
 set(GANGWAY_CUDA_ARCHITECTURES "all-major" CACHE STRING
     "all-major, or compute capabilities such as 80;90. The last also gets PTX")
 option(GANGWAY_TESTS "Build the tests and benchmarks" OFF)
-option(GANGWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(GANGWAY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 option(GANGWAY_FUZZ "With clang and GANGWAY_SANITIZE, build tests/fuzzer" OFF)
 option(GANGWAY_WERROR "Treat warnings as errors" OFF)
 
@@ -40,10 +40,10 @@ if(GANGWAY_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(GANGWAY_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+  add_compile_options(-fsanitize=${GANGWAY_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1 -Og)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  add_link_options(-fsanitize=address,undefined)
+  add_link_options(-fsanitize=${GANGWAY_SANITIZE})
 else()
   # So that everything runs in an image that has only glibc.
   add_link_options(-static-libstdc++ -static-libgcc)

@@ -7,6 +7,10 @@ set_source_files_properties(support/reference.cpp support/batch.cpp PROPERTIES C
 
 add_subdirectory(simulator)
 
+add_library(mock_nccl SHARED mock_nccl/mock_nccl.cpp)
+target_compile_options(mock_nccl PRIVATE -fsemantic-interposition)
+set_target_properties(mock_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY mock_nccl)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gangway_test_support STATIC ${support_sources})
 target_include_directories(gangway_test_support PUBLIC .)

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <set>
 
+#include "base/conf_file.h"
 #include "base/log.h"
 
 namespace gangway {
@@ -17,6 +19,10 @@ std::string environment(const char* name) {
 
 std::string Setting::value() const {
   std::string given = environment(name);
+  if (std::getenv(name) == nullptr && std::string_view(name).starts_with("NCCL_")) {
+    const auto& assigned = conf_files().values;
+    if (const auto found = assigned.find(name); found != assigned.end()) given = found->second;
+  }
   return given.empty() ? std::string(fallback) : given;
 }
 
@@ -61,17 +67,21 @@ Result<std::vector<std::string>> Setting::chosen() const {
 }
 
 std::vector<std::string> ignored_variables() {
-  std::vector<std::string> names;
+  const auto is_setting = [](std::string_view name) {
+    return std::ranges::count(setting::kAll, name, &Setting::name) > 0;
+  };
+  std::set<std::string> names;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
-    const std::string_view name = assignment.substr(0, assignment.find('='));
-    if ((name.starts_with("NCCL_") || name.starts_with("GANGWAY_")) &&
-        std::ranges::count(setting::kAll, name, &Setting::name) == 0) {
-      names.emplace_back(name);
+    if (assignment.starts_with("NCCL_") || assignment.starts_with("GANGWAY_")) {
+      names.emplace(assignment.substr(0, assignment.find('=')));
     }
   }
-  std::ranges::sort(names);
-  return names;
+  std::erase_if(names, is_setting);
+  for (const auto& [name, value] : conf_files().values) {
+    if (!name.starts_with("NCCL_") || !is_setting(name)) names.insert(name);
+  }
+  return {names.begin(), names.end()};
 }
 
 }  // namespace gangway

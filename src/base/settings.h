@@ -83,16 +83,18 @@ inline constexpr Setting kMaxBlocks{"NCCL_MAX_CTAS", Setting::Type::kText, "", "
                                     "The most blocks of a kernel, in place of config.maxCTAs."};
 inline constexpr Setting kHostId{"NCCL_HOSTID", Setting::Type::kText, "", "",
                                  "What NCCL would take for the machine's name."};
+inline constexpr Setting kConfFile{"NCCL_CONF_FILE", Setting::Type::kText, "", "",
+                                   "A file of NCCL_ variables, in place of ~/.nccl.conf."};
 
 inline constexpr std::array kAll{
     &kDevice,     &kRequire, &kDirectory,    &kSecret,     &kInitTimeout, &kProbeTimeout,
     &kCommId,     &kDebug,   &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
     &kNccl,       &kReport,  &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
-    &kShmDisable, &kFamily,  &kBlocking,     &kMaxBlocks,  &kHostId};
+    &kShmDisable, &kFamily,  &kBlocking,     &kMaxBlocks,  &kHostId,      &kConfFile};
 
 }  // namespace setting
 
-// The NCCL_ and GANGWAY_ variables that are set and are no setting, in order.
+// The NCCL_ and GANGWAY_ variables that are set, here or in NCCL's files, to no effect. In order.
 std::vector<std::string> ignored_variables();
 
 }  // namespace gangway

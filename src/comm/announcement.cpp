@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 
+#include "base/conf_file.h"
 #include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -111,6 +112,9 @@ void announce(const Outcome& outcome) {
   const bool first = !has_rank_0 && !said.status.exchange(true);
   log(speaks && first ? Level::kStatus : Level::kInfo, status_line(outcome));
   if (speaks) write_report(outcome, first);
+  for (const std::string& complaint : conf_files().complaints) {
+    log(speaks && first ? Level::kNotice : Level::kInfo, complaint);
+  }
   if (outcome.nccl_version != 0) return;
 
   log_details(outcome);

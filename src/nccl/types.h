@@ -54,6 +54,15 @@ struct ConfigLayout {
   int nvlink_centric_sched = kUnset;
 };
 
+// An ncclCollConfig_t.
+struct Hints {
+  std::size_t size = sizeof(Hints);
+  unsigned magic = ConfigLayout().magic;
+  unsigned version = 0;
+  std::array<std::uint64_t, 6> tuning{};          // For NCCL's algorithms, and its profilers.
+  const void* launch_completion_event = nullptr;  // From 2.32 on.
+};
+
 inline constexpr int kScalarOnDevice = 0;
 inline constexpr int kScalarOnHost = 1;
 inline constexpr int kShrinkAfterAbort = 1;
@@ -118,4 +127,23 @@ inline constexpr int kShrinkAfterAbort = 1;
 #define GW_NCCL_CALLS(X)                                                                           \
   GW_NCCL_LIBRARY_CALLS(X) GW_NCCL_COMMUNICATOR_CALLS(X) GW_NCCL_COLLECTIVE_CALLS(X)               \
   GW_NCCL_CREATION_CALLS(X) GW_NCCL_GROUP_CALLS(X) GW_NCCL_MEMORY_CALLS(X)
+
+// From NCCL 2.31 on.
+#define GW_NCCL_HINTED_CALLS(X)                                                                    \
+  X(ResultCode, ncclAllReduceConfig, const void*, void*, std::size_t, int, int,                    \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclAllGatherConfig, const void*, void*, std::size_t, int,                         \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclReduceScatterConfig, const void*, void*, std::size_t, int, int,                \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclBroadcastConfig, const void*, void*, std::size_t, int, int,                    \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclReduceConfig, const void*, void*, std::size_t, int, int, int,                  \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclAlltoAllConfig, const void*, void*, std::size_t, int,                          \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclGatherConfig, const void*, void*, std::size_t, int, int,                       \
+    Comm, Stream, const Hints*)                                                                    \
+  X(ResultCode, ncclScatterConfig, const void*, void*, std::size_t, int, int,                      \
+    Comm, Stream, const Hints*)
 // clang-format on

@@ -1,7 +1,8 @@
 #include "cause/catalogue.h"
+#include "comm/card.h"
 #include "nccl/handles.h"
 
-// The rest of NCCL up to 2.30. A program that merely links these must load. One that calls them
+// The rest of NCCL up to 2.32. A program that merely links these must load. One that calls them
 // gets NCCL's if it has been handed over, and otherwise an error that says so.
 //
 // All their parameters and results are integers, pointers or small structs of those, which the
@@ -20,12 +21,19 @@ struct TwoWords {
 using Words = std::array<Word, 11>;
 
 constexpr int kNoComm = -1;
+// For what would have to hold for gangway's own communicators too.
+constexpr int kWholeProcess = -2;
 
 TwoWords pass_on_or_refuse(const char* call, int comm_position, Word refusal, Words words) {
   TwoWords result{refusal, 0};
   guard(call, [&]() -> Status {
-    if (!stock::is_in_use()) return fail(cause::kUnsupportedCall, "{}", call);
-    if (comm_position != kNoComm && words[comm_position] != 0) {
+    if (chosen_mode() == Mode::kOff) {
+      GW_TRY(stock::load());
+      stock::note_use();
+    } else if (!stock::is_in_use() || comm_position == kWholeProcess) {
+      return fail(cause::kUnsupportedCall, "{}", call);
+    }
+    if (comm_position >= 0 && words[comm_position] != 0) {
       GW_ASSIGN(const Referent referent, ready_referent(std::bit_cast<Comm>(words[comm_position])));
       if (referent.own) return fail(cause::kUnsupportedCall, "{}", call);
       words[comm_position] = std::bit_cast<Word>(referent.handed_over);
@@ -71,6 +79,9 @@ GW_ONLY_IN_NCCL(ncclWinGetUserPtr, 0)
 GW_ONLY_IN_NCCL(ncclCommQueryProperties, 0)
 GW_ONLY_IN_NCCL(ncclDevCommCreate, 0)
 GW_ONLY_IN_NCCL(ncclDevCommDestroy, 0)
+GW_ONLY_IN_NCCL(ncclGetCftDeviceLeInfo, kNoComm)
+GW_ONLY_IN_NCCL(ncclGetMultimemDeviceLeInfo, kNoComm)
+GW_ONLY_IN_NCCL(ncclGetPeerDeviceLeInfo, kNoComm)
 GW_ONLY_IN_NCCL(ncclGetLsaDevicePointer, kNoComm)
 GW_ONLY_IN_NCCL(ncclGetLsaMultimemDevicePointer, kNoComm)
 GW_ONLY_IN_NCCL(ncclGetMultimemDevicePointer, kNoComm)
@@ -83,11 +94,14 @@ GW_ONLY_IN_NCCL(ncclLsaBarrierCreateRequirement, kNoComm)
 GW_ONLY_IN_NCCL_WITH(ncclLLA2ACalcSlots, kNoComm, 0)
 GW_ONLY_IN_NCCL_WITH(ncclTeamRankToLsa, 0, ~Word{0})
 GW_ONLY_IN_NCCL_WITH(ncclTeamRankToWorld, 0, ~Word{0})
+GW_ONLY_IN_NCCL_WITH(ncclTeamCft, 0, 0)
+GW_ONLY_IN_NCCL_WITH(ncclTeamCftMultimem, 0, 0)
 GW_ONLY_IN_NCCL_WITH(ncclTeamLsa, 0, 0)
 GW_ONLY_IN_NCCL_WITH(ncclTeamRail, 0, 0)
 GW_ONLY_IN_NCCL_WITH(ncclTeamWorld, 0, 0)
 
 // NCCL's own parameters.
+GW_ONLY_IN_NCCL(ncclSetEncryption, kWholeProcess)
 GW_ONLY_IN_NCCL(ncclParamBind, kNoComm)
 GW_ONLY_IN_NCCL(ncclParamGet, kNoComm)
 GW_ONLY_IN_NCCL(ncclParamGetAllParameterKeys, kNoComm)

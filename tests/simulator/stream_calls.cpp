@@ -150,6 +150,9 @@ ResultCode cuMemcpyAsync(Address to, const std::byte* from, std::size_t bytes,
 ResultCode cuStreamBatchMemOp(StreamHandle stream, unsigned count, MemoryOperation* operations,
                               unsigned /*flags*/) {
   if (count == 0 || count >= 256) return kErrorInvalidValue;
+  for (const MemoryOperation& operation : std::span(operations, count)) {
+    if (operation.operation == kOperationWrite32 && operation.flags != 0) return kErrorInvalidValue;
+  }
   return add_operation(stream, [batch = std::vector(operations, operations + count)](int gpu) {
     for (const MemoryOperation& operation : batch) {
       if (const ResultCode result = run_memory_operation(gpu, operation)) return result;

@@ -32,6 +32,10 @@ def leaves_of(pid):
         ("reduce_scatter", 2 / 3),
         ("broadcast", 1),
         ("reduce", 1),
+        ("alltoall", 2 / 3),
+        ("gather", 2 / 3),
+        ("scatter", 2 / 3),
+        ("sendrecv", 1),
     ],
 )
 def test_json_has_the_promised_fields(op, bus_factor):

@@ -1,9 +1,11 @@
 """The variables of NCCL's that gangway follows."""
 
+import json
 import socket
 
 import pytest
 from harness import BUILD, GANGWAY, checked_report, finish, run
+from simulated import masked, outcome
 
 BENCH = [GANGWAY, "bench", "--ranks", 2, "-e", 8, "--json"]
 
@@ -74,3 +76,81 @@ def test_bench_does_not_hold_its_isolated_ranks_to_the_machines_interfaces():
     result = run(*BENCH, "--isolate", "container", NCCL_SOCKET_IFNAME="ib")
     checked_report(result)
     assert result.stderr == ""
+
+
+def test_one_line_says_that_gangway_is_active_unless_it_is_silenced():
+    lines = run(*BENCH, NCCL_DEBUG="VERSION").stderr.splitlines()
+    assert [line.split(" is active: ")[1] for line in lines] == [
+        "2 ranks on the cpu executor, 1 pair by host"
+    ]
+    assert run(*BENCH, NCCL_DEBUG="NONE").stderr == ""
+
+
+def test_the_report_file_holds_what_bench_prints(tmp_path):
+    file = tmp_path / "report.json"
+    file.write_text("of an earlier job\n")
+    printed = checked_report(run(*BENCH, GANGWAY_REPORT=file))
+    written = json.loads(file.read_text())
+    assert (written["library"], written["reason"]) == ("gangway", "GANGWAY_MODE=on")
+    for field in ("device", "ranks", "executor", "links", "rings"):
+        assert written[field] == printed[field]
+
+
+def test_a_report_that_cannot_be_written_does_not_stop_the_job():
+    result = run(*BENCH, GANGWAY_REPORT="/no/where")
+    checked_report(result)
+    assert "writing GANGWAY_REPORT to /no/where" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        (
+            {"NCCL_P2P_LEVEL": "LOC"},
+            ("host", [("direct", "p2p-disabled"), ("relay", "p2p-disabled")]),
+        ),
+        ({"NCCL_P2P_LEVEL": "NVL"}, ("direct", [])),
+        ({"NCCL_SHM_DISABLE": 1}, ("direct", [])),
+    ],
+)
+def test_variables_that_leave_routes_out(machine, variables, expected):
+    report, _ = machine().job(masked, **variables)
+    assert outcome(report["links"][0]) == expected
+
+
+def test_with_every_route_left_out_each_is_named(machine):
+    for errors in machine().failed_job(masked, NCCL_SHM_DISABLE=1, NCCL_P2P_DISABLE=1):
+        assert all(f"[{cause}]" in errors for cause in ("no-route", "p2p-disabled", "shm-disabled"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "NCCL_SHM_DISABLE=1",
+        "\ufeffNCCL_SHM_DISABLE=1\r\n",
+        "# NCCL_SHM_DISABLE=0\r\r  NCCL_SHM_DISABLE = 1 \rNCCL_SHM_DISABLE=0\r",
+    ],
+)
+def test_nccls_files_count_unless_the_environment_differs(tmp_path, content):
+    file = tmp_path / ".nccl.conf"
+    file.write_bytes(content.encode())
+    assert "[shm-disabled]" in run(*BENCH, HOME=tmp_path).stderr
+    assert "[shm-disabled]" in run(*BENCH, NCCL_CONF_FILE=file).stderr
+    assert run(*BENCH, HOME=tmp_path, NCCL_SHM_DISABLE=0).stderr == ""
+    assert run(*BENCH, HOME=tmp_path, NCCL_CONF_FILE="/dev/null").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"export NCCL_SHM_DISABLE=1", "ignored, such as 'export NCCL_SHM_DISABLE'"),
+        ("NCCL_SHM_DISABLE=1".encode("utf-16"), "no readable UTF-8 file"),
+        (b"#" * 2**21, "below 1 MiB"),
+    ],
+    ids=["export", "utf-16", "huge"],
+)
+def test_a_file_that_is_not_understood_draws_one_warning(tmp_path, content, complaint):
+    (tmp_path / ".nccl.conf").write_bytes(content)
+    result = run(*BENCH, HOME=tmp_path)
+    checked_report(result)
+    assert result.stderr.count(complaint) == 1

@@ -1,4 +1,5 @@
 #include <climits>
+#include <cstring>
 
 #include "cause/catalogue.h"
 #include "gangway/gangway.h"
@@ -9,7 +10,7 @@
 // Bad arguments, through the real library.
 
 namespace gangway::nccl {
-extern "C" ResultCode ncclSend(const void*, std::size_t, int, int, Comm, Stream);
+extern "C" ResultCode ncclDevCommCreate(Comm, const void*, void*);
 
 namespace {
 
@@ -101,8 +102,64 @@ TEST_F(Arguments, ABadCallLeavesItsGroupIntact) {
 }
 
 TEST_F(Arguments, AnUnsupportedCallSaysSo) {
-  EXPECT_TRUE(refused(ncclSend(&input, 1, kFloat, 0, comm, nullptr), kInvalidUsage,
-                      "[unsupported-call]: ncclSend"));
+  EXPECT_TRUE(refused(ncclDevCommCreate(comm, &input, &output), kInvalidUsage,
+                      "[unsupported-call]: ncclDevCommCreate"));
+}
+
+// What follows a release's last field, padding included, is not the program's to set.
+TEST_F(Arguments, EachReleasesConfigIsReadToItsEndAndNoFurther) {
+  struct Release {
+    unsigned version;
+    std::size_t size;
+    std::size_t last_checked;  // The offset of a field that has a range.
+    std::size_t end;
+    const char* field;
+  };
+  for (const auto& [version, size, last_checked, end, field] :
+       {Release{21403, 24, 16, 20, "blocking"}, Release{21701, 40, 28, 40, "maxCTAs"},
+        Release{21805, 48, 40, 44, "splitShare"}, Release{22602, 48, 40, 48, "splitShare"},
+        Release{22707, 72, 68, 72, "nvlsCTAs"}, Release{22809, 80, 76, 80, "nvlinkCentricSched"},
+        Release{23207, 120, 76, 80, "nvlinkCentricSched"}}) {
+    SCOPED_TRACE(version);
+    const ConfigLayout defaults{.size = size, .version = version};
+    std::vector<int> words(size / sizeof(int), -7);
+    std::memcpy(words.data(), &defaults, end);
+    const auto* config = reinterpret_cast<const ConfigLayout*>(words.data());
+    Comm other = nullptr;
+    ASSERT_EQ(ncclGetUniqueId(&id), kSuccess);
+    ASSERT_EQ(ncclCommInitRankConfig(&other, 1, id, 0, config), kSuccess);
+    EXPECT_EQ(ncclCommDestroy(other), kSuccess);
+    words[last_checked / sizeof(int)] = -7;
+    EXPECT_TRUE(invalid(ncclCommInitRankConfig(&other, 1, id, 0, config), text("{} is -7", field)));
+  }
+}
+
+TEST_F(Arguments, ACollectivesOwnConfigIsCheckedAndChangesNothing) {
+  const auto gather = [&](const Hints* hints) {
+    return ncclAllGatherConfig(&input, &output, 1, kFloat, comm, nullptr, hints);
+  };
+  Hints hints{.magic = 0, .launch_completion_event = &hints};
+  EXPECT_TRUE(invalid(gather(&hints), "NCCL_COLLCONFIG_INITIALIZER"));
+  hints.magic = Hints().magic;
+  EXPECT_TRUE(refused(gather(&hints), kInvalidUsage, "launchCompletionEvent"));
+  EXPECT_EQ(output, -1);
+  hints.size = offsetof(Hints, launch_completion_event);
+  EXPECT_EQ(gather(&hints), kSuccess);
+  EXPECT_EQ(std::exchange(output, -1), input);
+}
+
+TEST_F(Arguments, OfAPremultipliedSum) {
+  float factor = 0.5;
+  int op = 0;
+  EXPECT_TRUE(invalid(ncclRedOpCreatePreMulSum(&op, &factor, kFloat, 2, comm), "residence 2"));
+  ASSERT_EQ(ncclRedOpCreatePreMulSum(&op, &factor, kFloat, kScalarOnHost, comm), kSuccess);
+  factor = 9;
+  EXPECT_EQ(ncclAllReduce(&input, &output, 1, kFloat - 1, op, comm, nullptr), kInvalidArgument);
+  EXPECT_EQ(ncclAllReduce(&input, &output, 1, kFloat, op, comm, nullptr), kSuccess);
+  EXPECT_EQ(output, 1.5);
+  EXPECT_EQ(ncclRedOpDestroy(op, comm), kSuccess);
+  EXPECT_EQ(ncclAllReduce(&input, &output, 1, kFloat, op, comm, nullptr), kInvalidArgument);
+  EXPECT_EQ(ncclRedOpDestroy(kSum, comm), kInvalidArgument);
 }
 
 TEST_F(Arguments, OfTheMemoryCalls) {
@@ -112,7 +169,7 @@ TEST_F(Arguments, OfTheMemoryCalls) {
   EXPECT_EQ(ncclCommWindowRegister(comm, memory, 100, &window, 0), kSuccess);
   EXPECT_EQ(window, nullptr);
   EXPECT_EQ(ncclMemFree(memory), kSuccess);
-  EXPECT_TRUE(invalid(ncclMemFree(&input), "did not come from ncclMemAlloc"));
+  EXPECT_TRUE(invalid(ncclMemFree(&input), "did not come from"));
 }
 
 TEST_F(Arguments, OfGangwaysOwnCalls) {

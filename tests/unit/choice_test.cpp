@@ -46,5 +46,12 @@ TEST(ExecutorChoice, InboxesStayWithinTheBudgetForAnyRankCount) {
   }
 }
 
+TEST(ExecutorChoice, SoDoThePipesOfAMesh) {
+  for (int ranks = 2; ranks <= kMaxPorts; ++ranks) {
+    const ExecutorChoice choice{ExecutorChoice::Kind::kFused};
+    EXPECT_LE((ranks - 1) * choice.pipe_bytes(Medium::kGpuMemory, ranks), 24 * kMiB);
+  }
+}
+
 }  // namespace
 }  // namespace gangway::test

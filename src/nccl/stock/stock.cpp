@@ -39,6 +39,7 @@ Result<std::unique_ptr<Loaded>> open_file(const std::string& file) {
   get_version(&library->version);
 #define GW_LOOK_UP(result, name, ...) library->frequent[#name] = ::dlsym(handle, #name);
   GW_NCCL_CALLS(GW_LOOK_UP)
+  GW_NCCL_HINTED_CALLS(GW_LOOK_UP)
 #undef GW_LOOK_UP
   log(Level::kInfo, "the program's own NCCL is " + file);
   return library;
