@@ -46,7 +46,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
             suite.note("FAILED", claim, str(failure))
 
     with ThreadPoolExecutor(JOBS_AT_ONCE if together else 1) as pool:
-        list(pool.map(run, jobs))
+        list(pool.map(run, [job for job in jobs if suite.jobs.search(job.name)]))
 
 
 def conformance(suite: Suite, sharing: Sharing) -> None:

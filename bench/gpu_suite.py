@@ -8,6 +8,7 @@ Exits with 1 if a check fails or a target is missed. A step that lacks its peer 
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -48,11 +49,12 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=list(STEPS))
     parser.add_argument("--sharing", nargs="+", choices=SHARES, default=list(SHARES))
+    parser.add_argument("--jobs", type=re.compile, default="", help="a pattern for checks' names")
     parser.add_argument("--json", type=Path, help="where to write every figure")
     options = parser.parse_args()
     os.environ["GANGWAY_DEVICE"] = "cuda"
 
-    suite = Suite(options.build, options.nccl, options.nccl_tests, options.repeats)
+    suite = Suite(options.build, options.nccl, options.nccl_tests, options.repeats, options.jobs)
     for name in options.steps:
         # A daemon for each step: a client that is killed can break those after it.
         for share in map(SHARES.__getitem__, options.sharing):

@@ -1,5 +1,6 @@
 """What the steps of the GPU suite share."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ class Suite:
     nccl: Path | None
     nccl_tests: Path | None
     repeats: int
+    jobs: re.Pattern[str]
     verdicts: list[tuple[str, str, str]] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)
 

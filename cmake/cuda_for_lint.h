@@ -19,8 +19,10 @@ struct CudaIndex {
 };
 extern const CudaIndex threadIdx, blockIdx, blockDim, gridDim;
 
+void __syncwarp();
 void __syncthreads();
 int __syncthreads_or(bool);
+unsigned __shfl_sync(unsigned, unsigned, int);
 void __nanosleep(unsigned);
 unsigned atomicCAS(unsigned*, unsigned, unsigned);
 unsigned atomicInc(unsigned*, unsigned);

@@ -9,7 +9,9 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GANGWAY_BUILD", SOURCE / "build")).resolve()
 GANGWAY = BUILD / "bin/gangway"
 LIBRARY = BUILD / "lib/gangway/libnccl.so.2"
-SANITIZED = bool(re.search(r"GANGWAY_SANITIZE:\w+=\w", (BUILD / "CMakeCache.txt").read_text()))
+SANITIZED = bool(
+    re.search(r"GANGWAY_SANITIZE:\w+=(?!OFF)\w", (BUILD / "CMakeCache.txt").read_text())
+)
 PATIENCE = 60
 
 

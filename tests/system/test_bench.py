@@ -85,7 +85,7 @@ def test_a_library_given_by_path_is_measured():
         (["--ranks", "two"], "--ranks"),
         (["--isolate", "container"], "--isolate needs --ranks"),
         (["--ranks", 2, "--isolate", "vm"], "--isolate"),
-        (["--ranks", 2, "sendrecv"], "'sendrecv' is not supported"),
+        (["--ranks", 2, "hypercube"], "'hypercube' is not supported"),
         (["--ranks", 2, "--route", "net"], "direct, relay, host"),
         (["--ranks", 2, "-b", "1X"], "'1X' is not a size"),
         (["--ranks", 2, "-b", "2M", "-e", "1M"], "-b 2M is larger than -e 1M"),

@@ -129,18 +129,21 @@ class Lane {
 
   // Whether any slot was due.
   __device__ __forceinline__ bool scrub(unsigned ports) const {
-    bool scrubbed = false;
+    unsigned due = 0;
     while (ports != 0) {
       const int from = take_port(ports);
-      if (!scrubs_slot_after(shared_.sequence[from], launch_.layout.slots)) continue;
-      scrubbed = true;
-      synchronise();
+      if (scrubs_slot_after(shared_.sequence[from], launch_.layout.slots)) due |= port_bit(from);
+    }
+    if (due == 0) return false;
+    synchronise();
+    while (due != 0) {
+      std::byte* slot = shared_.slots.from[take_port(due)];
       for (std::uint32_t offset = thread() * kPackBytes; offset < launch_.layout.packet_slot_bytes;
            offset += kLaneThreads * kPackBytes) {
-        store_packets(shared_.slots.from[from] + offset, {0, 0});
+        store_packets(slot + offset, {0, 0});
       }
     }
-    return scrubbed;
+    return true;
   }
 
   const FusedLaunch& launch_;
@@ -155,8 +158,9 @@ class Lane {
 template <Protocol kProtocol>
 __device__ __forceinline__ void run_fused(const PlannedLaunch<kProtocol>& launch) {
   __shared__ LaneSlots shared[kLanesPerBlock];
+  // Through the warp, so that the compiler knows it to be uniform and saves registers.
+  const std::uint32_t in_block = __shfl_sync(~0U, threadIdx.x / kLaneThreads, 0);
   // Lanes spread over the blocks before they share one.
-  const std::uint32_t in_block = threadIdx.x / kLaneThreads;
   const std::uint32_t lane = in_block * gridDim.x + blockIdx.x;
   if (lane >= launch.common.work.cut.lanes) return;
   Lane<kProtocol>(launch.common, lane, shared[in_block]).run(launch.plan_of(lane));

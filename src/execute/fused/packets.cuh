@@ -23,6 +23,8 @@ struct PacketAccess {
   const LaneSlots& lane;
   const FusedLaunch& launch;
   std::uint32_t offset;
+  Pack input;
+  int& stranger;  // Set to the port whose packets belong to another call.
 
   __device__ __forceinline__ std::uint32_t place(std::uint32_t section_offset) const {
     return (section_offset + offset) * kPacketExpansion - offset % kChunkGranule;
@@ -30,7 +32,7 @@ struct PacketAccess {
 
   __device__ __forceinline__ bool load(int port, Pack (&packs)[1]) const {
     if (port == move.own_port) {
-      packs[0] = load_input(move, launch.work.reduction, offset);
+      packs[0] = input;
       return true;
     }
     const std::byte* address = lane.slots.from[port] + place(move.from_offset);
@@ -53,7 +55,7 @@ struct PacketAccess {
       }
       const std::uint32_t difference = static_cast<std::uint32_t>(low.first >> 32) ^ flag;
       if (difference != 0 && (difference & kPacketCountMask) == 0) {
-        refuse(board, launch.ports.rank[port]);
+        stranger = port;
         return false;
       }
     } while (patience.lasts(board, launch.ports.rank[port]));
@@ -71,21 +73,24 @@ struct PacketAccess {
   }
 };
 
-// False if the communicator was aborted while this thread waited.
+// False if the communicator was aborted while this thread waited. What is rare stays out of the
+// polling loops, which are repeated for every type.
 __device__ __forceinline__ bool move_in_packets(const Move& move, const LaneSlots& lane,
                                                 const FusedLaunch& launch, std::uint32_t thread) {
   const Reduction& reduction = launch.work.reduction;
-  if (thread * kPackBytes >= move.bytes) return true;
-  return with_carried_type(move, reduction, [&]<class T>(T /*tag*/) {
+  int stranger = -1;
+  bool carried = true;
 #pragma unroll 1
-    for (std::uint32_t offset = thread * kPackBytes; offset < move.bytes;
-         offset += kLaneThreads * kPackBytes) {
-      if (!carry<T>(PacketAccess{move, lane, launch, offset}, move, reduction)) {
-        return false;
-      }
-    }
-    return true;
-  });
+  for (std::uint32_t offset = thread * kPackBytes; carried && offset < move.bytes;
+       offset += kLaneThreads * kPackBytes) {
+    const Pack input =
+        contains(move.sources, move.own_port) ? load_input(move, reduction, offset) : Pack{};
+    const PacketAccess access{move, lane, launch, offset, input, stranger};
+    carried = with_carried_type(
+        move, reduction, [&]<class T>(T /*tag*/) { return carry<T>(access, move, reduction); });
+  }
+  if (stranger >= 0) refuse(launch.oversight.board, launch.ports.rank[stranger]);
+  return carried;
 }
 
 }  // namespace gangway::gpu

@@ -149,11 +149,15 @@ __device__ __forceinline__ void store_relaxed(std::uint32_t* address, std::uint3
 __device__ __forceinline__ void fence_system() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 
 // A barrier for `threads` threads of a block. True if all of them passed true.
+//
+// Polling splits a warp, so it is joined first. Split warps that met an unaligned barrier in a loop
+// were seen to leave one thread behind for good (Hopper, CUDA 13.0).
 __device__ __forceinline__ bool barrier_all(std::uint32_t barrier, std::uint32_t threads,
                                             bool vote) {
   std::uint32_t all;
+  __syncwarp();
   asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.and.pred p, %1, %2, p;"
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.and.aligned.pred p, %1, %2, p;"
       "  selp.u32 %0, 1, 0, p; }"
       : "=r"(all)
       : "r"(barrier), "r"(threads), "r"(static_cast<std::uint32_t>(vote))
