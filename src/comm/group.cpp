@@ -12,13 +12,13 @@ void keep_worse(Status& so_far, Status next) {
   if (!next && (so_far || so_far.error().code == Code::kInProgress)) so_far = std::move(next);
 }
 
-struct Turn {
+struct Backlog {
   Communicator* communicator;
   std::span<const Call> calls;  // Those that are left.
 };
 
 // For ranks of one job. A launch blocks once too many of one rank's wait for the others'.
-Status run_in_turns(std::vector<Turn> ranks) {
+Status run_in_turns(std::vector<Backlog> ranks) {
   constexpr std::size_t kCallsPerTurn = 64;
   Status status;
   while (!ranks.empty()) {
@@ -29,7 +29,7 @@ Status run_in_turns(std::vector<Turn> ranks) {
       keep_first_error(status, communicator->run(now));
       calls = calls.subspan(now.size());
     }
-    std::erase_if(ranks, [](const Turn& turn) { return turn.calls.empty(); });
+    std::erase_if(ranks, [](const Backlog& rank) { return rank.calls.empty(); });
   }
   return status;
 }
@@ -116,7 +116,7 @@ Status Group::run_shares(const std::vector<Share>& shares) {
       on_cpu.emplace_back([&share] { return share.communicator->run(share.calls); });
       continue;
     }
-    std::vector<Turn> siblings;
+    std::vector<Backlog> siblings;
     for (const auto& [other, calls] : shares) {
       if (other->is_sibling_of(*share.communicator)) siblings.push_back({other.get(), calls});
     }

@@ -115,15 +115,18 @@ TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
     for (const Case& call : beyond_the_ring(maker, rank, medium)) {
       run_cases(rank, {call});
     }
-    run_cases(rank, maker.many(3000, 16 * kKiB));
-    run_cases(rank, maker.many(100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
+    run_cases(rank, maker.many(is_slow_build() ? 300 : 3000, 16 * kKiB));
+    run_cases(rank, maker.many(is_slow_build() ? 20 : 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
   });
 }
 
 std::vector<Configuration> configurations() {
   std::vector<Configuration> all;
   for (const Route& route : all_routes()) {
-    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) all.push_back({route.name, ranks});
+    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) {
+      // The sanitizers see nothing new in a larger mesh.
+      if (!is_slow_build() || ranks <= 3 || ranks > kMaxPorts) all.push_back({route.name, ranks});
+    }
   }
   return all;
 }

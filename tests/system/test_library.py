@@ -16,19 +16,18 @@ def exports(library):
     return set(listing.stdout.split())
 
 
-def documented(heading):
+def documented(*statuses):
     page = (SOURCE / "docs/nccl-calls.md").read_text()
-    section = page.split(f"## {heading}\n")[1].split("\n## ")[0]
-    rows = "".join(line for line in section.splitlines() if line.startswith("|"))
-    return set(re.findall(r"`(nccl\w+)`", rows))
+    rows = re.findall(rf"^\| (.*) \| (?:{'|'.join(statuses)}) \|", page, re.MULTILINE)
+    return re.findall(r"`(nccl\w+)`", "".join(rows))
 
 
 def test_it_exports_the_documented_calls_and_their_twins_and_nothing_else():
-    calls = documented("Provided") | documented("Not provided")
+    calls = documented("provided", "no effect", "refused")
     own = set(re.findall(r"int (gangway\w+)\(", (SOURCE / "include/gangway/gangway.h").read_text()))
     twins = {f"p{name}" for name in calls}
-    assert len(calls) == 82  # As in NCCL 2.30.7.
-    assert exports(LIBRARY) == calls | twins | own | {"ncclResetDebugInitInternal"}
+    assert len(calls) == len(twins) == 96  # As in NCCL 2.32.7.
+    assert exports(LIBRARY) == set(calls) | twins | own | {"ncclResetDebugInitInternal"}
 
 
 def test_it_exports_all_that_the_toolkits_nccl_does():
@@ -40,10 +39,10 @@ def test_it_exports_all_that_the_toolkits_nccl_does():
     assert public - exports(LIBRARY) == set()
 
 
-def test_every_call_that_is_not_provided_says_so():
+def test_every_call_that_is_refused_says_so():
     library = ctypes.CDLL(str(LIBRARY))
     library.ncclGetLastError.restype = ctypes.c_char_p
-    for name in documented("Not provided"):
+    for name in documented("refused"):
         result = getattr(library, name)()
         assert f"[unsupported-call]: {name}." in library.ncclGetLastError(None).decode()
         assert result == 5 or re.match("nccl(Team|LLA2ACalcSlots|ParamDumpAll)", name)
