@@ -24,12 +24,14 @@ Level most_verbose_shown() {
 // nothing is held across a fork, and appended to, so that ranks may share it.
 bool write_to_debug_file(const std::string& line) {
   const std::string name = setting::kDebugFile.file_name();
-  if (name.empty() || setting::kDebug.value().empty() || most_verbose_shown() == Level::kNotice)
+  if (name.empty() || setting::kDebug.value().empty() || most_verbose_shown() == Level::kNotice) {
     return false;
+  }
   // Through the program's own descriptors: opened anew, a file would have two write positions.
   if (name == "/dev/stderr") return false;
-  if (name == "/dev/stdout")
+  if (name == "/dev/stdout") {
     return std::fputs(line.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
+  }
   const Descriptor file(
       ::open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666));
   return file && std::cmp_equal(::write(file.get(), line.data(), line.size()), line.size());

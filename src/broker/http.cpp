@@ -38,8 +38,9 @@ std::string response_to(const std::string& request, const std::function<Report()
 
 Result<HttpServer> HttpServer::listen(const std::string& address) {
   const auto parsed = parse_host_and_port(address);
-  if (!parsed)
+  if (!parsed) {
     return fail(Code::kInvalidArgument, "--listen {} is not HOST:PORT or :PORT", address);
+  }
   GW_ASSIGN(const auto found,
             tcp_addresses(parsed->host.empty() ? "0.0.0.0" : parsed->host, parsed->port));
   const SocketAddress& first = found.front();

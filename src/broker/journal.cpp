@@ -17,8 +17,9 @@ void Journal::note_sparingly(std::string_view entry) {
   if (passed(second_ends_)) {
     second_ends_ = after(std::chrono::seconds(1));
     in_this_second_ = 0;
-    if (left_out_ > 0)
+    if (left_out_ > 0) {
       note(text("{} more refusals and introductions were not logged", std::exchange(left_out_, 0)));
+    }
   }
   if (++in_this_second_ <= kMostPerSecond) {
     note(entry);

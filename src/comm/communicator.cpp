@@ -76,15 +76,16 @@ std::vector<int> Communicator::find_strangers() const {
     if (!assembly_->pipes->reach(transfer.peer)) found.push_back(transfer.peer);
   }
   std::ranges::sort(found);
-  found.erase(std::ranges::unique(found).begin(), found.end());
+  found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;
 }
 
 Status Communicator::run(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_TRY(require_active());
-  if (std::ranges::all_of(calls, [](const Call& call) { return call.collective.count == 0; }))
+  if (std::ranges::all_of(calls, [](const Call& call) { return call.collective.count == 0; })) {
     return {};
+  }
 
   watch_.log_calls([&](CallLog& log) { log.add(calls); });
   const bool had_captured = assembly_->executor->has_captured();

@@ -31,8 +31,9 @@ Status post_result(Assembly& parent, int to, const std::string& topic, const Res
   Tidings<T> tidings{std::nullopt, result.value_or(T{})};
   if (!result) {
     Error error = result.error();
-    if (error.code != Code::kRemote)
+    if (error.code != Code::kRemote) {
       error.detail = text("rank {} failed: {}", parent.rank(), error.detail);
+    }
     error.code = Code::kRemote;
     tidings.failure = SentError::from(error);
   }
@@ -69,8 +70,9 @@ Result<Members> answer_wishes(Assembly& parent, const std::string& topic, Wish o
     return members;
   };
   // One that cannot be told is missed by the members of its own colour.
-  for (int rank = 1; rank < parent.ranks(); ++rank)
+  for (int rank = 1; rank < parent.ranks(); ++rank) {
     post_result(parent, rank, topic, answer_for(rank));
+  }
   return answer_for(0);
 }
 

@@ -18,8 +18,9 @@ constexpr std::uint64_t kLeastRelayedChunk = 256 * kKiB;
 
 std::size_t slots_for(std::size_t bytes, Medium medium, bool on_gpu) {
   if (!on_gpu) return 8;
-  if (medium == Medium::kRelay)
+  if (medium == Medium::kRelay) {
     return std::clamp<std::size_t>(bytes / kLeastRelayedChunk, 2, kRelayPipeLanes);
+  }
   // Every poll of host memory crosses PCIe.
   if (medium == Medium::kHostMemory) return 16;
   return std::clamp<std::size_t>(bytes / (128 * kKiB), 16, kMostPipeSlots);

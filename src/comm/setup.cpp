@@ -163,8 +163,9 @@ class Setup {
              (cards_[edge.from].has_one_queue || cards_[edge.to].has_one_queue);
     });
     ExecutorChoice& choice = assembly_.choice;
-    if (stuck)
+    if (stuck) {
       choice = {ExecutorChoice::Kind::kFused, choice.polling_blocks, choice.polling_blocks};
+    }
   }
 
   Status start_watch() {

@@ -78,9 +78,9 @@ GW_PORTABLE W combine(W a, W b) {
 
 template <class T>
 GW_PORTABLE T value_of(Factor factor) {
+  const void* address = &factor.bits;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): one word holds either.
-  const void* address =
-      factor.place == Factor::kHere ? &factor.bits : reinterpret_cast<void*>(factor.bits);
+  if (factor.place != Factor::kHere) address = reinterpret_cast<void*>(factor.bits);
   T value;
   std::memcpy(&value, address, sizeof value);
   return value;

@@ -28,8 +28,9 @@ Result<bool> bypasses(const Id& id, int rank, int ranks) {
   tell_launcher();
   if (UniqueId::is_gangways(id)) return false;
   GW_ASSIGN(const bool off, is_switched_off());
-  if (off && rank >= 0 && rank < ranks && ranks <= kMaxRanks)
+  if (off && rank >= 0 && rank < ranks && ranks <= kMaxRanks) {
     announce_passing_on(rank, ranks, *stock::load());
+  }
   return off;
 }
 
@@ -108,8 +109,9 @@ Status init_all(Comm* out, int ranks, const int* devices) {
   Group& group = Group::of_this_thread();
   group.start();
   // Inside a group these only queue.
-  for (int rank = 0; rank < ranks; ++rank)
+  for (int rank = 0; rank < ranks; ++rank) {
     start_init(out + rank, {id, rank, ranks, gpus[rank]}, config);
+  }
   Status status = group.end();
   for (int rank = 0; !status && status.error().code != Code::kInProgress && rank < ranks; ++rank) {
     release_handle(std::exchange(out[rank], nullptr));
@@ -248,7 +250,7 @@ ResultCode ncclCommShrink(Comm comm, const int* excluded, int count, Comm* out,
     if (flags == kShrinkAfterAbort) parent->revoke_for_shrink();
     // Those that were left out of an earlier shrink could not count it.
     return start_offspring(comm, parent, out, config, "shrink " + wire::encode(members),
-                           [members] { return members; });
+                           [members] { return Members(members); });
   };
   return serve(__func__, own, comm, excluded, count, out, config, flags);
 }

@@ -32,8 +32,9 @@ ResultCode ncclGroupSimulateEnd(void* estimate) {
     const Status ended = group.end();
     const bool passed_on = !group.is_open() && stock::take_open_group();
     const ResultCode theirs = passed_on ? stock::call(call, estimate) : kSuccess;
-    if (had_own || (!passed_on && !group.is_open()))
+    if (had_own || (!passed_on && !group.is_open())) {
       return fail(cause::kUnsupportedCall, "{}", call);
+    }
     return ended ? theirs : conclude(call, ended);
   });
 }

@@ -1,5 +1,6 @@
 #include "nccl/handles.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 
@@ -46,8 +47,9 @@ template <class Change>
 void change_entry(Comm handle, Change change) {
   auto& table = of_this_process<Table>();
   const std::lock_guard lock(table.mutex);
-  if (const auto entry = table.entries.find(handle); entry != table.entries.end())
+  if (const auto entry = table.entries.find(handle); entry != table.entries.end()) {
     change(entry->second);
+  }
 }
 
 }  // namespace
@@ -60,9 +62,8 @@ bool is_inherited(Comm handle) {
 Comm reserve_handle(Config config) {
   auto& table = of_this_process<Table>();
   const std::lock_guard lock(table.mutex);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI says that a handle is a pointer.
   auto* const handle =
-      reinterpret_cast<Comm>(first_handle() + ++table.made * alignof(std::max_align_t));
+      std::bit_cast<Comm>(first_handle() + ++table.made * alignof(std::max_align_t));
   table.entries[handle].config = std::move(config);
   return handle;
 }

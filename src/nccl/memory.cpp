@@ -81,8 +81,9 @@ ResultCode ncclMemFree(void* memory) {
     std::unique_lock lock(allocations.mutex);
     const auto entry = allocations.origins.extract(memory);
     lock.unlock();
-    if (!entry)
+    if (!entry) {
       return fail(Code::kInvalidArgument, "ptr did not come from this process's ncclMemAlloc");
+    }
     const auto& [gpu, by_nccl] = entry.mapped();
     if (by_nccl) return stock::call(call, memory);
     if (!gpu) {

@@ -121,8 +121,9 @@ std::vector<std::string> own_hosts() {
   const auto collect = [&](int family, bool loopback) {
     for (const ifaddrs* found = first; found != nullptr; found = found->ifa_next) {
       if (found->ifa_addr == nullptr || found->ifa_addr->sa_family != family) continue;
-      if ((found->ifa_flags & IFF_UP) == 0 || !is_chosen_interface(found->ifa_name, choice))
+      if ((found->ifa_flags & IFF_UP) == 0 || !is_chosen_interface(found->ifa_name, choice)) {
         continue;
+      }
       if (((found->ifa_flags & IFF_LOOPBACK) != 0) != loopback) continue;
       std::string host = numeric_host(found->ifa_addr);
       // A link-local address names an interface of ours, which means nothing to a peer.

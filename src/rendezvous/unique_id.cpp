@@ -70,8 +70,9 @@ Result<UniqueId> UniqueId::unpack(const PackedId& packed) {
   UniqueId id{fields.key, {fields.name, fields.port, split(hosts, ',')}, fields.preset};
   if (id.preset && id.root.hosts.empty()) {
     // A name as long as a Kubernetes service's does not fit, but is in every rank's environment.
-    if (const auto own = from_address(setting::kCommId.value(), ""))
+    if (const auto own = from_address(setting::kCommId.value(), "")) {
       id.root.hosts = own->root.hosts;
+    }
   }
   return id;
 }

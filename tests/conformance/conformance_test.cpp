@@ -45,8 +45,9 @@ std::vector<Case> every_type_and_operator(CaseMaker& maker) {
       cases.back().factor = factor;
     }
     for (const Kind kind : kAllKinds) {
-      if (!Collective{kind}.reduces())
+      if (!Collective{kind}.reduces()) {
         cases.push_back(maker.make(kind, data_type, Operator::kSum, 77));
+      }
     }
   }
   return cases;
@@ -116,7 +117,8 @@ TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
       run_cases(rank, {call});
     }
     run_cases(rank, maker.many(is_slow_build() ? 300 : 3000, 16 * kKiB));
-    run_cases(rank, maker.many(is_slow_build() ? 20 : 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
+    run_cases(rank,
+              maker.many(is_slow_build() ? 20 : 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
   });
 }
 

@@ -276,8 +276,9 @@ TEST(Faults, CallsThatDifferAreAnErrorOnEveryRank) {
       for (const auto& [of_rank_0, of_rank_1, evidence] : mismatches) {
         Comm comm = join(process);
         Status submitted;
-        for (const Collective& call : process.rank == 0 ? of_rank_0 : of_rank_1)
+        for (const Collective& call : process.rank == 0 ? of_rank_0 : of_rank_1) {
           submitted = scratch.submit(call, comm);
+        }
         const std::string error = await_failure(comm, kInvalidUsage);
         EXPECT_TRUE(mentions(error, "[call-mismatch]"));
         EXPECT_TRUE(mentions(error, evidence));
@@ -299,8 +300,9 @@ TEST(Faults, AForkedChildHoldsNothingAndItsCommunicatorIsInert) {
       for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
         std::error_code gone;
         const std::string target = std::filesystem::read_symlink(entry, gone);
-        if (target.starts_with("socket:") || target.starts_with("/memfd:gangway"))
+        if (target.starts_with("socket:") || target.starts_with("/memfd:gangway")) {
           targets.insert(target);
+        }
       }
       return targets;
     };

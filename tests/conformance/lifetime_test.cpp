@@ -131,8 +131,9 @@ TEST(Lifetime, AThousandCommunicatorsLeaveNothingBehind) {
       std::vector<Comm> comms(alive);
       for (Comm& comm : comms) comm = join(process);
       for (Comm comm : comms) exercise(process.device, comm, turn, 2, kKiB);
-      for (Comm comm : comms)
+      for (Comm comm : comms) {
         EXPECT_EQ((turn % 2 == 0 ? ncclCommDestroy : ncclCommAbort)(comm), kSuccess);
+      }
     };
     // The driver and the allocator keep some of what they were asked for.
     come_and_go(64, 0);

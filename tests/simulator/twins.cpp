@@ -16,8 +16,9 @@ namespace {
 bool is_aborted(Board board) { return read_word(board.aborted()) != 0; }
 
 void show_wait(Board board, int rank) {
-  if (read_word(board.awaited(rank)) == Board::kNone)
+  if (read_word(board.awaited(rank)) == Board::kNone) {
     write_word(board.awaited(rank), Board::kBegun);
+  }
 }
 
 // Always false, once the program has aborted.
@@ -73,8 +74,9 @@ struct FusedLane {
     for (unsigned rest = traffic.receives; rest != 0;) {
       const int port = take_port(rest);
       if (!await(port, own(port).filled, received(port) + 1)) return false;
-      if (layout.tag(own(port), received(port)) != tag)
+      if (layout.tag(own(port), received(port)) != tag) {
         return refuse(board(), launch.ports.rank[port]);
+      }
       slots.from[port] = layout.slot(launch.ports.inbox[port], protocol, lane, received(port));
     }
     for (unsigned rest = traffic.sends; rest != 0;) {
@@ -127,8 +129,9 @@ ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
   const auto handovers = std::span(launch.handovers).first(launch.handover_count);
   const std::uint32_t tag = launch.tag();
   for (const Handover& handover : handovers) {
-    if (!is_aborted(board) && !handover.sends && read_word(handover.tag) != tag)
+    if (!is_aborted(board) && !handover.sends && read_word(handover.tag) != tag) {
       refuse(board, handover.rank);
+    }
   }
   if (is_aborted(board)) {
     shared->abandoned = 1;

@@ -60,7 +60,9 @@ struct Record {
     // Without the C library's handlers, the child keeps every socket open.
     const auto child = static_cast<pid_t>(
         fate.child == Child::kForked ? ::fork() : ::syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
-    while (child == 0) ::syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
+    if (child == 0) {
+      while (true) ::syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
+    }
     record.child = child;
   }
   record.killed = Clock::now();
@@ -79,8 +81,9 @@ int run_rank(const Fate& fate, Record& record, int rank, std::size_t ballast_byt
   if (rank == 0) must(cli::Library().check(nccl::ncclGetUniqueId(&record.id)));
   for (++record.ready; record.ready < fate.ranks;) std::this_thread::yield();
   const auto start_dying = [&](bool now) {
-    if (now && rank == fate.victim)
+    if (now && rank == fate.victim) {
       std::thread(die_later, std::cref(fate), std::ref(record)).detach();
+    }
   };
 
   Record::Survivor& own = record.survivors.at(rank);
@@ -122,8 +125,9 @@ bool names_victim(const std::string& error, int victim) {
 void judge_survivor(const Record& record, int rank, int victim, KillRound& round) {
   const Record::Survivor& survivor = record.survivors.at(rank);
   const std::string error = survivor.error.data();
-  if (!names_victim(error, victim))
+  if (!names_victim(error, victim)) {
     round.complaints.push_back(text("rank {} said: {}", rank, error));
+  }
   const auto seconds = [](Clock::duration time) {
     return std::chrono::duration<double>(time).count();
   };

@@ -84,8 +84,9 @@ TEST(Sysfs, ListsNicsOnPciAndNumaNodes) {
   sys.link("class/infiniband/mlx5_0/device", "pci0000:80/0000:80:01.0/0000:81:00.0");
   sys.link("class/net/eth0/device", "pci0000:80/0000:80:01.0/0000:81:00.0/virtio1");
   sys.link("class/net/lo", "virtual/net/lo");
-  for (const char* name : {"node10", "node2", "possible"})
+  for (const char* name : {"node10", "node2", "possible"}) {
     sys.link(name, text("system/node/{}", name));
+  }
   const PciPlace place{"0000:81:00.0", {"pci0000:80", "0000:80:01.0"}, 1};
   EXPECT_EQ(sys.open().nics(), (std::vector<Nic>{{place, "mlx5_0"}, {place, "eth0"}}));
   EXPECT_EQ(sys.open().numa_nodes(), (std::vector{2, 10}));

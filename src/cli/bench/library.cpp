@@ -48,15 +48,17 @@ Status Library::submit(const Collective& collective, const void* input, void* ou
     case Collective::Kind::kReduce:
       return check(ncclReduce(input, output, count, type, op, collective.root, comm, stream));
     case Collective::Kind::kAllToAll:
-      if (ncclAlltoAll == nullptr)
+      if (ncclAlltoAll == nullptr) {
         return fail(Code::kInvalidArgument, "this NCCL has no ncclAlltoAll");
+      }
       return check(ncclAlltoAll(input, output, count, type, comm, stream));
     case Collective::Kind::kGather:
       if (ncclGather == nullptr) return fail(Code::kInvalidArgument, "this NCCL has no ncclGather");
       return check(ncclGather(input, output, count, type, collective.root, comm, stream));
     case Collective::Kind::kScatter:
-      if (ncclScatter == nullptr)
+      if (ncclScatter == nullptr) {
         return fail(Code::kInvalidArgument, "this NCCL has no ncclScatter");
+      }
       return check(ncclScatter(input, output, count, type, collective.root, comm, stream));
     case Collective::Kind::kSend:
       return check(ncclSend(input, count, type, collective.root, comm, stream));

@@ -40,8 +40,9 @@ Result<std::vector<std::string>> Rank::gather_bytes(std::string own) {
   GW_ASSIGN(const std::string all, gather_equal(own));
   std::vector<std::string> shares;
   shares.reserve(sizes.size());
-  for (const std::size_t size : sizes)
+  for (const std::size_t size : sizes) {
     shares.push_back(all.substr(shares.size() * own.size(), size));
+  }
   return shares;
 }
 
@@ -55,8 +56,9 @@ std::vector<std::vector<int>> Rank::rings() const {
   int count = 0;
   if (library_.is_gangway()) library_.gangwayCommRings(comm_, &count);
   std::vector orders(count, std::vector<int>(ranks()));
-  for (int ring = 0; ring < count; ++ring)
+  for (int ring = 0; ring < count; ++ring) {
     library_.gangwayCommRing(comm_, ring, orders[ring].data());
+  }
   return orders;
 }
 

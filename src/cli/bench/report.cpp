@@ -42,8 +42,9 @@ std::string Report::heading() const {
                            printable(device_name));
   lines += executor.empty() ? ", not on gangway\n" : text(", {} executor\n", executor);
   for (const LinkReport& link : links) lines += describe_link(link);
-  for (const auto& ring : rings)
+  for (const auto& ring : rings) {
     lines += text("# ring: {}\n", ring_text({ring.begin(), ring.end()}));
+  }
   const std::string names = text("{:>10} {:>8} {:>8} {:>7}", "time", "algbw", "busbw", "#wrong");
   const std::string units = text("{:>10} {:>8} {:>8} {:>7}", "(us)", "(GB/s)", "(GB/s)", "");
   return lines + text("#\n#{:48} {:^36} {:>22}\n", "", "out-of-place", "in-place") +
@@ -63,8 +64,9 @@ std::string Report::line(const Row& row) const {
 
 std::string Report::footing() const {
   double bandwidth = 0;
-  for (const Row& row : rows)
+  for (const Row& row : rows) {
     bandwidth += row.out_of_place.busbw + row.in_place.value_or(row.out_of_place).busbw;
+  }
   return text("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4f}\n", wrong(),
               wrong() == 0 ? "OK" : "FAILED", bandwidth / static_cast<double>(2 * rows.size()));
 }

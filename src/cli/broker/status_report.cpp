@@ -30,8 +30,9 @@ std::string status_text(const broker::Report& report) {
              gpu.copied_bytes / kMiB));
   }
   for (const broker::CopyCheck& copy : report.start_check.copies) {
-    if (!copy.failure.empty())
+    if (!copy.failure.empty()) {
       add(text("blocked from {} to {}: {}", copy.from, copy.to, copy.failure));
+    }
   }
   if (const std::string& reason = report.start_check.incomplete; !reason.empty()) {
     add(text("copies not checked: {}", reason));

@@ -61,8 +61,9 @@ Status Watch::judge_waits(Clock::duration elapsed) {
 }
 
 Status Watch::judge_wait(int rank, Contact& contact) {
-  if (std::min(contact.awaited_for, contact.absent_for) >= kTimeForLastData)
+  if (std::min(contact.awaited_for, contact.absent_for) >= kTimeForLastData) {
     return contact.presence;
+  }
   const auto complaint = [&](milliseconds time) {
     return text(
         "rank {} has waited {:g} s for rank {}{}. {}", rank_, in_seconds(time), rank,

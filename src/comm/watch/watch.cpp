@@ -1,6 +1,7 @@
 #include "comm/watch/watch.h"
 
 #include "base/settings.h"
+#include "base/thread.h"
 #include "cause/sent_error.h"
 
 // The watch's contacts: making them, and what they and this rank say. Its verdicts are in
@@ -25,9 +26,14 @@ Watch::Watch(std::shared_ptr<Watcher> watcher, int rank, Board board, const Watc
 
 Watch::~Watch() {
   watcher_->remove(*this);
+  catching([this] { return sign_off(); });
+}
+
+Status Watch::sign_off() {
   leave("destroyed its communicator");
   // For the socket files of a rank that has only just died.
   for (auto& [rank, contact] : contacts_) read_lines(rank, contact, nullptr);
+  return {};
 }
 
 Status Watch::send_pulse(const Connection& connection, Deadline deadline) const {
@@ -81,8 +87,9 @@ Failure Watch::fail_for_good(const Error& error) {
 
 Failure Watch::fail_unless_told_why(const Error& error) {
   std::unique_lock lock(mutex_);
-  if (error.cause == &cause::kPeerLost)
+  if (error.cause == &cause::kPeerLost) {
     news_.wait_for(lock, 4 * Watcher::kTick, [&] { return failed_.load(); });
+  }
   set_failure(error);
   return fail(failure_);
 }

@@ -76,6 +76,8 @@ class Watch final : Watcher::Ward {
   void list_descriptors(std::vector<pollfd>& watched) override;
   void serve(const std::set<int>& ready, Clock::duration elapsed) override;
 
+  Status sign_off();
+
   // These need the lock.
   void adopt(int rank, Connection connection);
   void take_calls();

@@ -30,8 +30,9 @@ Result<ExchangeLauncher> ExchangeLauncher::create(const Gpu& gpu, std::uint32_t 
 Status ExchangeLauncher::check(const Exchange& exchange) const {
   const std::size_t bytes =
       std::span(exchange.flows).size_bytes() + std::span(exchange.messages).size_bytes();
-  if (bytes <= kStashBytes && fewest_lanes(exchange) <= std::size_t{blocks_} * kLanesPerBlock)
+  if (bytes <= kStashBytes && fewest_lanes(exchange) <= std::size_t{blocks_} * kLanesPerBlock) {
     return {};
+  }
   return fail(Code::kInvalidArgument,
               "a group of {} messages on {} channels is more than one kernel of {} blocks can hold",
               exchange.messages.size(), exchange.flows.size(), blocks_);

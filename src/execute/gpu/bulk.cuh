@@ -39,8 +39,9 @@ struct AlignedAccess {
     const CachePolicy policy = cache_policy(port == move.own_port);
 #pragma unroll
     for (std::uint32_t i = 0; i < kPacks; ++i) {
-      if (offset + i * stride < end)
+      if (offset + i * stride < end) {
         store_pack(destination + std::size_t{i} * stride, packs[i], policy);
+      }
     }
   }
 };

@@ -51,8 +51,9 @@ T* LoadedObject::address_of(ElfW(Sxword) tag) const {
 
 bool LoadedObject::needs(std::string_view soname) const {
   for (const ElfW(Dyn)* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED && address_of<char>(DT_STRTAB) + entry->d_un.d_val == soname)
+    if (entry->d_tag == DT_NEEDED && address_of<char>(DT_STRTAB) + entry->d_un.d_val == soname) {
       return true;
+    }
   }
   return false;
 }

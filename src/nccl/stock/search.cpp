@@ -35,8 +35,9 @@ void add_search_path(void* handle, std::vector<std::string>& directories) {
   std::vector<Dl_serinfo> storage(sizes.dls_size / sizeof sizes + 1, sizes);
   if (::dlinfo(handle, RTLD_DI_SERINFO, storage.data()) != 0) return;
   const Dl_serpath* paths = storage.front().dls_serpath;
-  for (unsigned index = 0; index < sizes.dls_cnt; ++index)
+  for (unsigned index = 0; index < sizes.dls_cnt; ++index) {
     directories.emplace_back(paths[index].dls_name);
+  }
 }
 
 // Those of the loader's cache, as distributions list them.
