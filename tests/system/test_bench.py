@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GANGWAY, LIBRARY, SANITIZED, checked_report, finish, run, wait_until
+from harness import BUILD, GANGWAY, LIBRARY, SANITIZED, checked_report, finish, run, wait_until
 
 SHORT = ["-e", "1M", "-f", "16", "-n", "2", "-w", "1"]
 LONG = ["-b", "4M", "-e", "4M", "-n", "1000000"]
@@ -207,3 +207,14 @@ def test_a_refused_step_is_named_and_nothing_runs(obstacle, step):
     result = run(*inside, GANGWAY, "bench", "--ranks", 2, "--isolate", "container")
     assert (result.returncode, result.stdout) == (2, "")
     assert step in result.stderr
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_build_under_tmp_stays_in_sight_of_ranks_that_start_inside_it():
+    with tempfile.TemporaryDirectory(dir="/tmp") as build:
+        inside = Path(build, "bench")
+        inside.mkdir()
+        launcher = shutil.copy(BUILD / "bench/isolated_ranks", inside)
+        Path(build, "beside").touch()
+        result = run("env", "-C", inside, launcher, 1, "sealed", "test", "-e", f"{build}/beside")
+    assert result.returncode == 0, result.stderr

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/descriptor.h"
@@ -29,6 +30,8 @@ Status bind(const Descriptor& directory, const std::string& path) {
 Status cover_meeting_places(std::vector<std::string> kept) {
   const std::string mps = environment("CUDA_MPS_PIPE_DIRECTORY");
   kept.push_back(mps.empty() ? "/tmp/nvidia-mps" : mps);
+  // Outer ones first: making the place for an inner one would look as if they were there.
+  std::ranges::sort(kept);
   std::vector<std::pair<std::string, Descriptor>> held;
   for (const std::string& path : kept) {
     Descriptor directory(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
