@@ -11,6 +11,12 @@
 namespace gangway {
 namespace {
 
+std::string_view unquoted(std::string_view value) {
+  const bool quoted = value.size() >= 2 && value.front() == value.back() &&
+                      (value.front() == '"' || value.front() == '\'');
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
 void read_assignments(const std::string& file, bool expected, ConfFiles& into) {
   struct stat status {};
   if (::stat(file.c_str(), &status) != 0 && !expected) return;
@@ -31,7 +37,7 @@ void read_assignments(const std::string& file, bool expected, ConfFiles& into) {
     const std::size_t equals = line.find('=');
     const std::string_view name = trim(line.substr(0, equals));
     if (equals != std::string_view::npos && name.find_first_of(" \t") == std::string_view::npos) {
-      into.values.emplace(name, trim(line.substr(equals + 1)));
+      into.values.emplace(name, unquoted(trim(line.substr(equals + 1))));
     } else if (!std::exchange(complained, true)) {
       into.complaints.push_back(
           text("{}: lines that are not NAME=VALUE are ignored, such as '{:.60}'", file, name));

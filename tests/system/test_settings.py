@@ -127,6 +127,7 @@ def test_with_every_route_left_out_each_is_named(machine):
     "content",
     [
         "NCCL_SHM_DISABLE=1",
+        'NCCL_SHM_DISABLE="1"',
         "\ufeffNCCL_SHM_DISABLE=1\r\n",
         "# NCCL_SHM_DISABLE=0\r\r  NCCL_SHM_DISABLE = 1 \rNCCL_SHM_DISABLE=0\r",
     ],
