@@ -52,6 +52,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
 def conformance(suite: Suite, sharing: Sharing) -> None:
     groups = ["DriverContract.*:Broker.*", "OnGpu.*:Rings.*", "Lifetime.*", "Exchange.*:Hinted.*"]
     groups += ["Creating.*:Ranks/*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
+    groups += ["Routes/*/machines_*", "*Machines.*"]
     executor = {"GANGWAY_TEST_EXECUTOR": sharing.executor}
     jobs = [own_tests(suite, group, executor) for group in groups]
     run_jobs(suite, sharing, jobs, together=False)

@@ -127,6 +127,20 @@ def speed(suite: Suite, sharing: Sharing) -> None:
         target("NCCL, P2P", 1, 256 * MIB, 256 * MIB)
 
 
+def network(suite: Suite, sharing: Sharing) -> None:
+    if suite.nccl is None or sharing.name != "MPS":
+        raise NotRunError("give --nccl, and only under MPS")
+    sweep: Command = ["-b", 16, "-e", "256M", "-f", 4, "-n", 20, "-w", 2, "--isolate", "sealed"]
+    rivals: dict[str, Command] = {
+        "gangway, net": [*sweep, "--route", "net"],
+        "NCCL, sockets": [*sweep, "--library", suite.nccl],
+    }
+    ours, theirs = time_rivals(suite, sharing, "all-reduce over TCP", rivals).values()
+    ratio, size = min((theirs[size] / ours[size], size) for size in ours)
+    evidence = f"at worst {ratio:.2f} times, at {size} B"
+    suite.judge(ratio >= 1, "net no slower than NCCL's sockets at any size, MPS", evidence)
+
+
 def setup(suite: Suite, sharing: Sharing) -> None:
     for ranks in (2, 8):
         cost = json.loads(sharing.run([suite.build / "bench/setup_cost", ranks], 60).out)

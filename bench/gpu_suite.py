@@ -27,6 +27,7 @@ STEPS: dict[str, Callable[[Suite, Sharing], None]] = {
             figures.ddp,
             figures.speed,
             figures.exchange,
+            figures.network,
             figures.setup,
             figures.notice,
         ),

@@ -13,7 +13,7 @@ if(GANGWAY_FATBIN)
 endif()
 
 sources_in(core_sources base cuda topology rendezvous plan execute route comm)
-list(FILTER core_sources EXCLUDE REGEX "kernel_image.cpp$")
+list(FILTER core_sources EXCLUDE REGEX "kernel_image.cpp$|/ucx/")
 add_library(gangway_core STATIC ${core_sources})
 target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} Threads::Threads
                                              ${CMAKE_DL_LIBS})
@@ -33,6 +33,22 @@ target_link_options(nccl PRIVATE "LINKER:--version-script=${exports}"
                     LINKER:--exclude-libs,ALL,-Bsymbolic,-z,defs,-z,nodelete)
 set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+
+find_path(INCLUDE_UCX ucp/api/ucp.h)
+find_library(UCP_LIBRARY ucp)
+find_library(UCS_LIBRARY ucs)
+if(INCLUDE_UCX AND UCP_LIBRARY AND UCS_LIBRARY)
+  add_library(gangway-ucx MODULE route/net/ucx/module.cpp)
+  target_include_directories(gangway-ucx SYSTEM PRIVATE ${INCLUDE_UCX})
+  target_link_libraries(gangway-ucx PRIVATE ${UCP_LIBRARY} ${UCS_LIBRARY})
+  target_link_options(gangway-ucx PRIVATE LINKER:--exclude-libs,ALL,-z,defs)
+  set_target_properties(gangway-ucx PROPERTIES CXX_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+  add_dependencies(nccl gangway-ucx)
+  install(TARGETS gangway-ucx LIBRARY DESTINATION lib/gangway)
+else()
+  message(STATUS "Without UCX's headers (libucx-dev), this build has no net route")
+endif()
 
 # The command has its own copy of the library, so that `bench` travels as one file.
 sources_in(cli_sources broker cli)

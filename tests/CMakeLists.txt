@@ -17,8 +17,12 @@ target_include_directories(gangway_test_support PUBLIC .)
 # NCCL's calls come from the real libnccl.so.2.
 target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest_main)
 
-# One program for each folder. Its tests take turns, since polling kernels of two could fill a GPU.
+# One program for each folder. Its tests take turns if polling kernels of two could fill a GPU.
 foreach(suite conformance unit)
+  set(turns "")
+  if(GANGWAY_FATBIN AND EXISTS /dev/nvidiactl)
+    set(turns RESOURCE_LOCK ${suite})
+  endif()
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE gangway_test_support)
@@ -26,7 +30,7 @@ foreach(suite conformance unit)
   target_link_options(${suite}_tests PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(${suite}_tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
   gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 300 LABELS ${suite} RESOURCE_LOCK ${suite})
+                       PROPERTIES TIMEOUT 300 LABELS ${suite} ${turns})
 endforeach()
 
 # The parsers' targets serve a short test, and libFuzzer where the compiler has it.
@@ -52,10 +56,11 @@ endfunction()
 add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
 add_simulated_test(broker [[{"gpus": 2}]] Broker.*)
 add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Rings.* Lifetime.*-*AThousand*)
-add_simulated_test(faults [[{"gpus": 3}]] Faults.*)
+add_simulated_test(network [[{"gpus": 3}]] Routes/*/machines_ababb *LateReceiver*)
 # Under the sanitizers these would take minutes, for little code that the others do not reach.
 if(NOT GANGWAY_SANITIZE)
-  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Faults.* Killing.*)
+  add_simulated_test(faults [[{"gpus": 3}]] Faults.*)
+  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Rings.Large* Faults.Abort* Faults.Calls* Faults.*TooSoon* Killing.*)
   add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Creating.* Ranks/Creation.*/4)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
   add_simulated_test(several_rings

@@ -28,7 +28,8 @@ int gangwayCommLink(struct ncclComm* comm, int link, int* peer, const char** rou
                     const char** method, int* refusals);
 
 /* What the hardware has between the two ranks' GPUs, in the words of `nvidia-smi topo -m`: such as
- * "NV2" or "PIX", "X" for one GPU, and "PCIe" if /sys shows no more. Empty on the CPU. */
+ * "NV2" or "PIX", "X" for one GPU, "NET" for two machines, and "PCIe" if /sys shows no more.
+ * Empty on the CPU. */
 int gangwayCommPath(struct ncclComm* comm, int link, const char** path);
 
 /* The rings that large messages take; none if every rank sends straight to every other. */

@@ -60,6 +60,8 @@ inline constexpr Setting kTimeout{"GANGWAY_TIMEOUT", Setting::Type::kSeconds, ""
                                   "Seconds that a call waits for a rank before an error."};
 inline constexpr Setting kPeerTimeout{"GANGWAY_PEER_TIMEOUT", Setting::Type::kSeconds, "60", "",
                                       "Seconds after which a silent machine counts as lost."};
+inline constexpr Setting kPorts{"GANGWAY_PORTS", Setting::Type::kText, "", "",
+                                "FIRST-LAST: the only TCP ports to listen on."};
 inline constexpr Setting kCommId{"NCCL_COMM_ID", Setting::Type::kText, "", "",
                                  "HOST:PORT of rank 0, for ranks that cannot pass an id around."};
 inline constexpr Setting kDebug{"NCCL_DEBUG", Setting::Type::kText, "", "",
@@ -83,14 +85,19 @@ inline constexpr Setting kMaxBlocks{"NCCL_MAX_CTAS", Setting::Type::kText, "", "
                                     "The most blocks of a kernel, in place of config.maxCTAs."};
 inline constexpr Setting kHostId{"NCCL_HOSTID", Setting::Type::kText, "", "",
                                  "What NCCL would take for the machine's name."};
+inline constexpr Setting kIbDisable{"NCCL_IB_DISABLE", Setting::Type::kText, "", "",
+                                    "1 keeps the net route on TCP."};
+inline constexpr Setting kNetPlugin{"NCCL_NET_PLUGIN", Setting::Type::kText, "", "",
+                                    "The network plugin that NCCL would use."};
 inline constexpr Setting kConfFile{"NCCL_CONF_FILE", Setting::Type::kText, "", "",
                                    "A file of NCCL_ variables, in place of ~/.nccl.conf."};
 
 inline constexpr std::array kAll{
-    &kDevice,     &kRequire, &kDirectory,    &kSecret,     &kInitTimeout, &kProbeTimeout,
-    &kCommId,     &kDebug,   &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
-    &kNccl,       &kReport,  &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
-    &kShmDisable, &kFamily,  &kBlocking,     &kMaxBlocks,  &kHostId,      &kConfFile};
+    &kDevice,     &kRequire,   &kDirectory,    &kSecret,     &kInitTimeout, &kProbeTimeout,
+    &kCommId,     &kDebug,     &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
+    &kNccl,       &kReport,    &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
+    &kShmDisable, &kFamily,    &kBlocking,     &kMaxBlocks,  &kHostId,      &kConfFile,
+    &kPorts,      &kIbDisable, &kNetPlugin};
 
 }  // namespace setting
 

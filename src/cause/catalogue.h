@@ -26,7 +26,21 @@ inline constexpr Cause kShmDisabled{"shm-disabled", Code::kSystem,
                                     "unset it on every rank: gangway takes no room in /dev/shm"};
 inline constexpr Cause kDifferentMachines{
     "different-machines", Code::kSystem, "the ranks are on different machines",
-    "place them on one machine: this version has no route across a network"};
+    "place them on one machine, if they are to use a faster route than the network"};
+inline constexpr Cause kUcxMissing{
+    "ucx-missing", Code::kSystem, "the net route needs UCX, which cannot be loaded",
+    "install UCX 1.13 or later in the image (apt-get install libucx0), and keep libgangway-ucx.so "
+    "beside libnccl.so.2; it is built where libucx-dev is installed"};
+inline constexpr Cause kNoNetworkPath{
+    "no-network-path", Code::kSystem, "neither rank reaches the other over the network",
+    "allow TCP between them, on the ports that you name in GANGWAY_PORTS, and keep any service "
+    "mesh's sidecar off those; check NCCL_SOCKET_IFNAME"};
+inline constexpr Cause kNoRdma{"no-rdma", Code::kSystem, "a rank has no RDMA card to use",
+                               "give the container /dev/infiniband; TCP needs no change"};
+inline constexpr Cause kUcxFailed{
+    "ucx-failed", Code::kSystem, "UCX could not join the ranks",
+    "run with UCX_LOG_LEVEL=debug; check that /sys/class/net shows the container's interfaces, and "
+    "that the ports of GANGWAY_PORTS are open in both directions"};
 inline constexpr Cause kNoSharedSocket{
     "no-shared-socket", Code::kSystem, "the ranks share no Unix socket, so no descriptor can cross",
     "mount one writable directory in both containers at /run/gangway, or name it in GANGWAY_DIR"};
@@ -125,9 +139,9 @@ inline constexpr Cause kRootUnreachable{
     "ranks share a network or a directory (GANGWAY_DIR) and the same GANGWAY_SECRET"};
 inline constexpr Cause kPeerUnreachable{
     "peer-unreachable", Code::kSystem, "two ranks cannot open a connection to each other",
-    "mount one writable directory in both containers at /run/gangway, or allow TCP between them"};
-inline constexpr Cause kPortInUse{"port-in-use", Code::kSystem,
-                                  "another program holds the rendezvous port",
+    "mount one writable directory in both containers at /run/gangway, or allow TCP between them, "
+    "on the ports that you name in GANGWAY_PORTS, and keep any service mesh's sidecar off those"};
+inline constexpr Cause kPortInUse{"port-in-use", Code::kSystem, "another program holds the port",
                                   "choose a free port in NCCL_COMM_ID or MASTER_PORT"};
 inline constexpr Cause kRankMissing{
     "rank-missing", Code::kRemote, "not every rank arrived in time",
@@ -173,6 +187,10 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kP2pDisabled,
                                  &kShmDisabled,
                                  &kDifferentMachines,
+                                 &kUcxMissing,
+                                 &kNoNetworkPath,
+                                 &kNoRdma,
+                                 &kUcxFailed,
                                  &kNoSharedSocket,
                                  &kPidNumbersEqual,
                                  &kPeerGpuHidden,

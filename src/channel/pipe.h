@@ -21,7 +21,7 @@ struct PipeEnd {
   // a graph replays.
   std::uint8_t* cursors = nullptr;
   std::uint32_t slot_bytes = 0;
-  std::uint32_t box_offset = 0;  // Of the slots, for the broker.
+  std::uint32_t box_offset = 0;  // Of the slots, as the broker or the courier counts.
   std::uint16_t peer = 0;
   std::uint8_t slot_count = 0;
   bool sends = false;

@@ -10,6 +10,9 @@
 
 namespace gangway {
 
+// A rank is in up to so many sets of ranks, each with calls of its own.
+inline constexpr std::uint32_t kHistories = 3;
+
 // One to one in each argument: calls that differ in one value never get the same tag.
 GW_PORTABLE constexpr std::uint32_t next_tag(std::uint32_t before, std::uint32_t value) {
   std::uint32_t mixed = (before + 0x6777'0001U) * 0x9e37'79b1U ^ value;

@@ -10,6 +10,7 @@
 #include "comm/watch/watch.h"
 #include "execute/choice.h"
 #include "route/negotiation.h"
+#include "topology/islands.h"
 
 namespace gangway {
 
@@ -17,6 +18,13 @@ struct Neighbour {
   Peer peer;  // Its connection goes to the watch once the link is made.
   Link link;
   std::string path{};  // What the hardware has between the two GPUs. Empty on the CPU.
+  Link staged{};       // If the two share an island or are counterparts.
+
+  void see_off() const {
+    for (const Link* own : {&link, &staged}) {
+      if (own->method) own->method->see_off();
+    }
+  }
 };
 
 // Who the ranks are, and on what terms this one joins them.
@@ -37,6 +45,10 @@ struct Assembly {
 
   ~Assembly() {
     watch.reset();
+    if (is_sound) {
+      for (const Neighbour& neighbour : neighbours) neighbour.see_off();
+      for (const Neighbour& latecomer : latecomers) latecomer.see_off();
+    }
     std::optional<cuda::SetupScope> scope;
     if (gpu) scope.emplace(gpu->context().handle);
     executor.reset();
@@ -51,16 +63,18 @@ struct Assembly {
   int ranks() const { return neighbourhood.ranks(); }
 
   Roster roster;
-  Neighbourhood neighbourhood;  // Whom this rank's collectives are joined to.
-  std::vector<Ring> rings;      // Those that large messages take. None if they use the mesh.
-  bool has_relay = false;       // Between any two ranks.
+  std::optional<Islands> islands;  // If all-reduces may run in stages.
+  Neighbourhood neighbourhood;     // Whom this rank's collectives are joined to.
+  std::vector<Ring> rings;         // Those that large messages take. None if they use the mesh.
+  bool has_relay = false;          // Between any two ranks.
   ExecutorChoice choice;
   std::optional<Gpu> gpu;
   std::vector<Neighbour> neighbours;  // In rank order.
   std::list<Neighbour> latecomers;    // Joined for a first send or receive.
   cuda::PinnedMemory pinned_board;
   std::vector<std::uint32_t> plain_board;
-  Board board;  // In one of those two.
+  Board board;            // In one of those two.
+  bool is_sound = false;  // Set at its end, if peers may still want what it has sent.
   std::optional<Pipes> pipes;
   std::unique_ptr<Executor> executor;
   std::unique_ptr<Watch> watch;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "route/net/net.h"
 
 namespace gangway {
 namespace {
@@ -35,6 +36,7 @@ Result<Card> Card::draw_up(const std::optional<cuda::Context>& gpu) {
   card.mode_number = static_cast<std::uint8_t>(mode);
   card.requires_routes = !setting::kRequire.value().empty();
   card.wants_report = !setting::kReport.value().empty();
+  card.nccl_has_fast_network = gpu && !usable_rdma_nics().empty();
   card.has_one_queue = parse_unsigned(environment("CUDA_DEVICE_MAX_CONNECTIONS")) == 1U;
   return card;
 }

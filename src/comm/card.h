@@ -31,11 +31,15 @@ struct Card {
   bool wants_report = false;
   bool has_one_queue = false;  // By CUDA_DEVICE_MAX_CONNECTIONS=1.
   int most_blocks = INT_MAX;
+  bool nccl_has_fast_network = false;  // RDMA, or a plugin.
+  // Known once it has seen the machine: a rank that NCCL would take for its neighbour, and whose
+  // GPU is withheld from it.
+  int withheld_neighbour = -1;
 
   static auto fields(auto& self) {
     return std::tie(self.identity, self.name, self.nccl_view, self.mode_number,
                     self.requires_routes, self.holds_root, self.wants_report, self.has_one_queue,
-                    self.most_blocks);
+                    self.most_blocks, self.nccl_has_fast_network);
   }
 
   Mode mode() const { return static_cast<Mode>(mode_number); }

@@ -31,10 +31,13 @@ struct Edge {
   std::string complaint{};              // If the pair is slower than it need be.
   std::vector<SentRefusal> refusals{};  // Only if a report is wanted.
   std::optional<SentError> failure{};   // If no route joins the pair.
+  std::uint64_t staged_bytes = 0;       // Of the inbox of its second link, if it has one.
+  bool over_rdma = false;
 
   static auto fields(auto& self) {
     return std::tie(self.from, self.to, self.medium_number, self.size, self.companion_size,
-                    self.route, self.needs_open_gpus, self.complaint, self.refusals, self.failure);
+                    self.route, self.needs_open_gpus, self.complaint, self.refusals, self.failure,
+                    self.staged_bytes, self.over_rdma);
   }
 
   Medium medium() const { return static_cast<Medium>(medium_number); }
@@ -49,7 +52,8 @@ inline Status require_all_joined(std::span<const Edge> edges) {
 
 // Those that large messages cross.
 inline std::vector<Edge> edges_on(std::span<const Ring> rings, std::vector<Edge> edges) {
-  // Beyond a mesh only ring neighbours are joined.
+  // Beyond a mesh, only ring neighbours have channels for the collectives of all ranks.
+  std::erase_if(edges, [](const Edge& edge) { return edge.size.collectives == 0; });
   if (rings.empty() || std::ssize(rings.front()) > kMaxPorts) return edges;
   std::erase_if(edges, [&](const Edge& edge) {
     return Neighbourhood::of_rings(edge.from, rings).port_of(edge.to) < 0;

@@ -12,14 +12,8 @@ int first_rank(std::span<const Card> cards, Holds holds) {
   return found == cards.end() ? -1 : static_cast<int>(found - cards.begin());
 }
 
-bool is_withheld(const Machine& view, const GpuIdentity& gpu) {
-  // Without NVML nothing is known.
-  return !view.gpus.empty() && view.gpu_at(gpu.bus_id) == nullptr;
-}
-
 // NCCL takes ranks of one host name and /dev/shm for neighbours, and tries no other way for them.
-std::optional<std::string> why_nccl_would_fail(std::span<const Card> cards,
-                                               std::span<const Machine> views) {
+std::optional<std::string> why_nccl_would_fail(std::span<const Card> cards) {
   std::map<std::string, std::vector<std::size_t>> hosts;
   for (std::size_t b = 0; b < cards.size(); ++b) {
     std::vector<std::size_t>& earlier = hosts[cards[b].nccl_view.host];
@@ -32,8 +26,8 @@ std::optional<std::string> why_nccl_would_fail(std::span<const Card> cards,
       if (cards[a].nccl_view.network != cards[b].nccl_view.network) {
         return pair("share /dev/shm but no network namespace");
       }
-      if (!views.empty() && (is_withheld(views[a], *cards[b].identity.gpu) ||
-                             is_withheld(views[b], *cards[a].identity.gpu))) {
+      if (std::cmp_equal(cards[a].withheld_neighbour, b) ||
+          std::cmp_equal(cards[b].withheld_neighbour, a)) {
         return pair("share /dev/shm but cannot open each other's GPUs");
       }
     }
@@ -42,16 +36,23 @@ std::optional<std::string> why_nccl_would_fail(std::span<const Card> cards,
   return std::nullopt;
 }
 
-// For a job that gangway cannot run.
-Decision as_last_resort(std::span<const Card> cards, std::span<const Machine> views,
-                        std::string reason) {
-  if (const auto trouble = why_nccl_would_fail(cards, views)) {
+Decision unless_nccl_would_fail(std::span<const Card> cards, std::string reason) {
+  if (const auto trouble = why_nccl_would_fail(cards)) {
     return {Decision::kKeep, "NCCL would fail, as " + *trouble};
   }
   return {Decision::kHandOver, std::move(reason)};
 }
 
 }  // namespace
+
+int find_withheld_neighbour(std::span<const Card> cards, int rank, const Machine& view) {
+  // Without NVML nothing is known.
+  if (view.gpus.empty()) return -1;
+  return first_rank(cards, [&](const Card& card) {
+    return card.nccl_view == cards[rank].nccl_view &&
+           view.gpu_at(card.identity.gpu->bus_id) == nullptr;
+  });
+}
 
 Result<std::optional<Decision>> decide_by_settings(std::span<const Card> cards) {
   const int on = first_rank(cards, [](const Card& card) { return card.mode() == Mode::kOn; });
@@ -72,22 +73,27 @@ Result<std::optional<Decision>> decide_by_settings(std::span<const Card> cards) 
   return std::nullopt;
 }
 
-std::optional<Decision> decide_by_machines(std::span<const Card> cards,
-                                           std::span<const Machine> views) {
+std::optional<Decision> decide_by_machines(std::span<const Card> cards) {
   const int elsewhere = first_rank(cards, [&](const Card& card) {
     return !may_share_machine(card.identity, cards[0].identity);
   });
-  if (elsewhere < 0) return std::nullopt;
-  return as_last_resort(cards, views, text("ranks 0 and {} are on different machines", elsewhere));
+  if (elsewhere < 0 || !std::ranges::all_of(cards, &Card::nccl_has_fast_network))
+    return std::nullopt;
+  return unless_nccl_would_fail(
+      cards,
+      text("ranks 0 and {} are on different machines, with RDMA or a network plugin", elsewhere));
 }
 
-Decision decide_by_routes(std::span<const Card> cards, std::span<const Machine> views,
-                          const Topology& topology, std::span<const Edge> edges) {
+Decision decide_by_routes(std::span<const Card> cards, const Topology& topology,
+                          std::span<const Edge> edges) {
   if (const Status joined = require_all_joined(edges); !joined) {
-    return as_last_resort(cards, views, describe(joined.error()));
+    return unless_nccl_would_fail(cards, describe(joined.error()));
   }
-  if (const auto trouble = why_nccl_would_fail(cards, views)) {
+  if (const auto trouble = why_nccl_would_fail(cards)) {
     return {Decision::kKeep, "NCCL would fail, as " + *trouble};
+  }
+  if (std::ranges::count(edges, Medium::kNetwork, &Edge::medium) > 0) {
+    return {Decision::kKeep, "NCCL would use plain sockets"};
   }
   for (const Edge& edge : edges) {
     const auto keep = [&](const std::string& why) {

@@ -19,12 +19,13 @@ struct Decision {
   std::string reason;
 };
 
+// For the rank's card, from its own view of the machine.
+int find_withheld_neighbour(std::span<const Card> cards, int rank, const Machine& view);
+
 // These follow one another as init learns more, until one gives a decision.
 Result<std::optional<Decision>> decide_by_settings(std::span<const Card> cards);
-// `views` is by rank, or empty if all use one GPU.
-std::optional<Decision> decide_by_machines(std::span<const Card> cards,
-                                           std::span<const Machine> views);
-Decision decide_by_routes(std::span<const Card> cards, std::span<const Machine> views,
-                          const Topology& topology, std::span<const Edge> edges);
+std::optional<Decision> decide_by_machines(std::span<const Card> cards);
+Decision decide_by_routes(std::span<const Card> cards, const Topology& topology,
+                          std::span<const Edge> edges);
 
 }  // namespace gangway

@@ -31,7 +31,9 @@ Status join_latecomers(Assembly& assembly, std::span<const int> ranks) {
   for (const int rank : ranks) {
     // One failure ends the other threads' waits too.
     jobs.emplace_back([&, rank]() -> Status {
+      write_word(assembly.board.awaited(rank), Board::kBegun);
       const Status joined = join(rank);
+      write_word(assembly.board.awaited(rank), Board::kNone);
       return joined || !check_interruption() ? joined
                                              : assembly.watch->fail_unless_told_why(joined.error());
     });

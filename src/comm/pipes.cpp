@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kCursorsPerPeer = std::size_t{4} * kMostPipeSlots;
 // What a lane's threads have in flight at once.
 constexpr std::uint64_t kLeastChunk = 32 * kKiB;
-// Each chunk is a copy that the broker has to start.
+// Each chunk is a copy that the broker has to start, or a message on the network.
 constexpr std::uint64_t kLeastRelayedChunk = 256 * kKiB;
 
 std::size_t slots_for(std::size_t bytes, Medium medium, bool on_gpu) {
@@ -22,7 +22,7 @@ std::size_t slots_for(std::size_t bytes, Medium medium, bool on_gpu) {
     return std::clamp<std::size_t>(bytes / kLeastRelayedChunk, 2, kRelayPipeLanes);
   }
   // Every poll of host memory crosses PCIe.
-  if (medium == Medium::kHostMemory) return 16;
+  if (medium == Medium::kHostMemory || medium == Medium::kNetwork) return 16;
   return std::clamp<std::size_t>(bytes / (128 * kKiB), 16, kMostPipeSlots);
 }
 
@@ -86,6 +86,8 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
   const std::size_t slots = slots_for(bytes, medium, gpu_ != nullptr);
   const std::size_t first_row = relayed ? kRelayCollectiveLanes : 0;
   const Flags flags = method.flags(size.collectives);
+  if (flags.courier != nullptr && std::ranges::count(couriers_, flags.courier) == 0)
+    couriers_.push_back(flags.courier);
   auto* cursors =
       gpu_ != nullptr ? reinterpret_cast<std::uint8_t*>(gpu_cursors_.get()) : cpu_cursors_.data();
 
@@ -97,11 +99,11 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
                    .cursors = cursors + peer * kCursorsPerPeer +
                               std::size_t{kMostPipeSlots} * ((relayed ? 2 : 0) + sends),
                    .slot_bytes = static_cast<std::uint32_t>(round_down(bytes / slots, kKiB)),
-                   .box_offset = static_cast<std::uint32_t>(offset),
+                   .box_offset = static_cast<std::uint32_t>(relayed ? offset : kSignalBytes),
                    .peer = static_cast<std::uint16_t>(peer),
                    .slot_count = static_cast<std::uint8_t>(slots),
                    .sends = sends != 0,
-                   .relayed = relayed};
+                   .relayed = flags.relayed};
   }
   FlagRaiser raiser(gpu_);
   for (std::size_t row = first_row; row < first_row + slots; ++row) {
@@ -115,6 +117,7 @@ Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) cons
   exchange.flows.clear();
   exchange.messages.clear();
   exchange.copies.clear();
+  exchange.couriers = couriers_;
   const auto flow_of = [](const Transfer& transfer) {
     return 2 * transfer.peer + (transfer.sends ? 1 : 0);
   };
@@ -137,19 +140,19 @@ Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) cons
 void Pipes::add_flows(std::span<const Transfer> transfers, Exchange& exchange) const {
   const Ends& ends = ends_.at(transfers[0].peer);
   const std::size_t direction = transfers[0].sends ? 1 : 0;
-  const auto add_flow = [&](const PipeEnd& end) {
+  const auto add_flow = [&](const PipeEnd& end, bool for_large) {
     const auto first = static_cast<std::uint32_t>(exchange.messages.size());
     for (const Transfer& transfer : transfers) {
       const bool relayed = ends.relayed && transfer.bytes > kLargestSmallMessage;
-      if (end.relayed && !relayed) continue;
+      if (for_large && !relayed) continue;
       exchange.messages.push_back(
-          message_for(transfer, end.relayed == relayed ? transfer.bytes : 0, end));
+          message_for(transfer, for_large == relayed ? transfer.bytes : 0, end));
     }
     const auto past_last = static_cast<std::uint32_t>(exchange.messages.size());
     if (past_last > first) exchange.flows.push_back({end, first, past_last});
   };
-  add_flow(ends.usual[direction]);
-  if (ends.relayed) add_flow((*ends.relayed)[direction]);
+  add_flow(ends.usual[direction], false);
+  if (ends.relayed) add_flow((*ends.relayed)[direction], true);
 }
 
 }  // namespace gangway

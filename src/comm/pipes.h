@@ -36,6 +36,7 @@ class Pipes {
   cuda::DeviceMemory gpu_cursors_;
   std::vector<std::uint8_t> cpu_cursors_;
   std::map<int, Ends> ends_;
+  std::vector<Courier*> couriers_;
 };
 
 }  // namespace gangway

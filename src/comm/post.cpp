@@ -21,6 +21,7 @@ Result<Dialled> call_rank(const Assembly& assembly, int rank) {
 Status provide_line(Assembly& assembly, int rank) {
   if (assembly.watch->has_line(rank)) return {};
   GW_ASSIGN(auto dialled, call_rank(assembly, rank));
+  GW_TRY(dialled.connection.send(Note{Note::kGreeting}, after(kHandshakeTime)));
   assembly.watch->add_line(rank, std::move(dialled.connection));
   return {};
 }

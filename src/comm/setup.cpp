@@ -3,9 +3,13 @@
 #include "base/settings.h"
 #include "comm/announcement.h"
 #include "comm/handover.h"
+#include "comm/teams.h"
 #include "comm/tiers.h"
 #include "comm/wiring.h"
+#include "rendezvous/interfaces.h"
+#include "topology/nearness.h"
 #include "topology/survey.h"
+#include "topology/sysfs.h"
 
 namespace gangway {
 namespace {
@@ -45,7 +49,7 @@ class Setup {
     GW_TRY(swap_cards(context));
     GW_ASSIGN(decision_, decide_by_settings(cards_));
     GW_TRY(gather_views());
-    if (!decision_) decision_ = decide_by_machines(cards_, views_);
+    if (!decision_) decision_ = decide_by_machines(cards_);
     GW_ASSIGN(auto id, try_handing_over());
     if (id) return id;
 
@@ -53,7 +57,7 @@ class Setup {
       GW_ASSIGN(assembly_.gpu, Gpu::open(*context));
     }
     GW_TRY(join_neighbours());
-    if (!decision_) decision_ = decide_by_routes(cards_, views_, *topology_, edges_);
+    if (!decision_) decision_ = decide_by_routes(cards_, *topology_, edges_);
     GW_ASSIGN(id, try_handing_over());
     if (id) return id;
 
@@ -84,6 +88,7 @@ class Setup {
     GW_ASSIGN(Card own, Card::draw_up(context));
     own.holds_root = session_.holds_root();
     own.most_blocks = request_.most_blocks;
+    own.nccl_has_fast_network |= context && request_.successor.has_network_plugin();
     GW_ASSIGN(cards_, session_.all_gather(own));
     for (const Card& card : cards_) roster_.identities.push_back(card.identity);
     if (const auto holder = std::ranges::find_if(cards_, &Card::holds_root);
@@ -95,11 +100,27 @@ class Setup {
     return {};
   }
 
+  // Beyond a mesh, a rank has no use for the views of other machines.
   Status gather_views() {
+    std::vector<Machine> views;
     if (Topology::needs_views(roster_.identities)) {
-      GW_ASSIGN(views_, session_.all_gather(survey(own_card().identity.gpu->bus_id)));
+      const Identity& self = own_card().identity;
+      std::vector<int> wanted;
+      for (int rank = 0; rank < request_.ranks; ++rank) {
+        if (request_.ranks <= kMaxPorts || roster_.identities[rank].boot_id == self.boot_id)
+          wanted.push_back(rank);
+      }
+      const Machine own = survey(self.gpu->bus_id);
+      GW_ASSIGN(auto gathered, session_.gather_from(wanted, own));
+      views.resize(request_.ranks);
+      for (std::size_t index = 0; index < wanted.size(); ++index)
+        views[wanted[index]] = std::move(gathered[index]);
+      GW_ASSIGN(const auto withheld,
+                session_.all_gather(find_withheld_neighbour(cards_, request_.rank, own)));
+      for (int rank = 0; rank < request_.ranks; ++rank)
+        cards_[rank].withheld_neighbour = withheld[rank];
     }
-    topology_.emplace(roster_.identities, views_);
+    topology_.emplace(roster_.identities, views);
     return {};
   }
 
@@ -131,10 +152,31 @@ class Setup {
     GW_ASSIGN(auto listeners, Listeners::open(own_card().name));
     GW_ASSIGN(acceptor_, Acceptor::start(std::move(listeners),
                                          key_for_listener(roster_.key, own_card().name)));
-    GW_ASSIGN(roster_.endpoints, session_.all_gather(acceptor_->endpoint()));
-    GW_ASSIGN(edges_,
-              wire_up({session_, *acceptor_, *topology_, cards_[0].wants_report}, assembly_));
+    GW_ASSIGN(roster_.endpoints,
+              session_.all_gather(with_nearest_hosts_first(acceptor_->endpoint())));
+    std::vector<std::string> machines;
+    for (const Identity& identity : roster_.identities) machines.push_back(identity.boot_id);
+    const Islands islands(machines);
+    assembly_.islands = islands_worth_having(islands);
+    GW_ASSIGN(edges_, wire_up({session_, *acceptor_, *topology_, islands, cards_[0].wants_report},
+                              assembly_));
     return {};
+  }
+
+  // Peers take the first that works.
+  Endpoint with_nearest_hosts_first(Endpoint endpoint) const {
+    const std::optional<GpuIdentity>& gpu = own_card().identity.gpu;
+    if (!gpu || endpoint.hosts.size() <= 2) return endpoint;
+    const Sysfs sysfs;
+    const std::vector<Nic> nics =
+        by_nearness(sysfs.nics(), sysfs.place_of(gpu->bus_id), request_.rank);
+    std::map<std::string, std::ptrdiff_t> places;
+    for (const std::string& host : endpoint.hosts) {
+      places[host] = std::ranges::find(nics, interface_with(host), &Nic::name) - nics.begin();
+    }
+    std::ranges::stable_sort(endpoint.hosts, {},
+                             [&](const std::string& host) { return places[host]; });
+    return endpoint;
   }
 
   Status equip() {
@@ -160,6 +202,7 @@ class Setup {
   void poll_if_abort_could_block() {
     const bool stuck = std::ranges::any_of(edges_, [&](const Edge& edge) {
       return edge.medium() == Medium::kGpuMemory && edge.companion_size.total() == 0 &&
+             edge.size.collectives > 0 &&
              (cards_[edge.from].has_one_queue || cards_[edge.to].has_one_queue);
     });
     ExecutorChoice& choice = assembly_.choice;
@@ -197,7 +240,6 @@ class Setup {
   Roster& roster_;
   WatchLimits limits_{};
   std::vector<Card> cards_;
-  std::vector<Machine> views_;
   std::optional<Topology> topology_;
   std::optional<Decision> decision_;
   std::unique_ptr<Acceptor> acceptor_;

@@ -13,6 +13,7 @@ namespace gangway {
 struct Successor {
   Result<int> (*load)();  // Gives its version.
   Result<PackedId> (*make_id)();
+  bool (*has_network_plugin)();
 };
 
 struct InitRequest {

@@ -1,5 +1,8 @@
 #include "comm/tiers.h"
 
+#include <set>
+
+#include "comm/teams.h"
 #include "cuda/virtual_memory.h"
 #include "execute/cpu/executor.h"
 #include "execute/fused/launcher.h"
@@ -24,9 +27,23 @@ Share share_of(Tier tier, Medium medium, std::size_t inbox_bytes, std::size_t co
   }
   if (medium == Medium::kRelay || tier == Tier::kAll) return {false, 0, inbox_bytes, medium};
   // About a third, less the signals of the rest, whose slots can then be powers of two.
-  const std::size_t front = round_up(inbox_bytes / 3, cuda::kAllocationGranule) - kSignalBytes;
+  const std::size_t granule =
+      inbox_bytes > cuda::kAllocationGranule ? cuda::kAllocationGranule : 64 * kKiB;
+  const std::size_t front = round_up(inbox_bytes / 3, granule) - kSignalBytes;
   if (tier == Tier::kSmall) return {false, 0, front, medium};
   return {false, front, inbox_bytes - front, medium};
+}
+
+void attach(Channels& channels, int port, int peer, const Link& link, Tier tier) {
+  const Share share =
+      share_of(tier, link.route->medium, link.size.collectives, link.companion_size.collectives);
+  const Method& method = share.on_companion ? *link.companion : *link.method;
+  channels.ports.inbox[port] = method.inbox() + share.offset;
+  channels.ports.outbox[port] = method.outbox() + share.offset;
+  channels.ports.rank[port] = static_cast<std::uint16_t>(peer);
+  channels.flags[port] = share.medium == Medium::kGpuMemory && link.companion
+                             ? link.companion->flags(tier == Tier::kLarge ? kSignalBytes : 0)
+                             : method.flags(share.offset);
 }
 
 Channels channels_of(Tier tier, const Assembly& assembly, const std::vector<Edge>& edges) {
@@ -36,7 +53,8 @@ Channels channels_of(Tier tier, const Assembly& assembly, const std::vector<Edge
   channels.only_large = tier == Tier::kLarge;
   channels.inbox_bytes =
       edges.empty() ? assembly.choice.inbox_bytes(Medium::kGpuMemory, 0) : SIZE_MAX;
-  for (const Edge& edge : on_rings ? edges_on(assembly.rings, edges) : edges) {
+  for (const Edge& edge :
+       edges_on(on_rings ? std::span(assembly.rings) : std::span<const Ring>(), edges)) {
     const Share share =
         share_of(tier, edge.medium(), edge.size.collectives, edge.companion_size.collectives);
     channels.inbox_bytes = std::min(channels.inbox_bytes, share.bytes);
@@ -44,25 +62,52 @@ Channels channels_of(Tier tier, const Assembly& assembly, const std::vector<Edge
   }
   for (const Neighbour& neighbour : assembly.neighbours) {
     const int port = channels.neighbourhood.port_of(neighbour.peer.rank);
-    if (port < 0) continue;
-    const Link& link = neighbour.link;
-    const Share share =
-        share_of(tier, link.route->medium, link.size.collectives, link.companion_size.collectives);
-    const Method& method = share.on_companion ? *link.companion : *link.method;
-    channels.ports.inbox[port] = method.inbox() + share.offset;
-    channels.ports.outbox[port] = method.outbox() + share.offset;
-    channels.ports.rank[port] = static_cast<std::uint16_t>(neighbour.peer.rank);
-    channels.flags[port] = share.medium == Medium::kGpuMemory && link.companion
-                               ? link.companion->flags(tier == Tier::kLarge ? kSignalBytes : 0)
-                               : method.flags(share.offset);
+    if (port >= 0) attach(channels, port, neighbour.peer.rank, neighbour.link, tier);
   }
   return channels;
+}
+
+Channels channels_of(const Squad& squad, const Assembly& assembly, const std::vector<Edge>& edges) {
+  Channels channels{squad.neighbourhood, {}, SIZE_MAX};
+  const std::set<int> members(squad.members.begin(), squad.members.end());
+  for (const Edge& edge : edges) {
+    if (edge.staged_bytes == 0 || !members.contains(edge.from) || !members.contains(edge.to))
+      continue;
+    channels.inbox_bytes = std::min(channels.inbox_bytes, edge.staged_bytes);
+    channels.medium = std::max(channels.medium, edge.medium());
+  }
+  for (int port = 0; port < squad.neighbourhood.ports(); ++port) {
+    for (const Neighbour& neighbour : assembly.neighbours) {
+      if (neighbour.peer.rank == squad.rank_at(port))
+        attach(channels, port, neighbour.peer.rank, neighbour.staged, Tier::kAll);
+    }
+  }
+  return channels;
+}
+
+// From the routes that the pairs won, which every rank knows.
+Cluster cluster_of(const Assembly& assembly, const std::vector<Edge>& edges) {
+  const Islands& islands = *assembly.islands;
+  Cluster cluster{islands.ranks(),
+                  islands.count(),
+                  islands.smallest(),
+                  islands.largest(),
+                  kGpuWire,
+                  true,
+                  assembly.gpu ? kGpuLaunchUs : 0};
+  for (const Edge& edge : edges) {
+    if (edge.medium() == Medium::kNetwork) cluster.has_rdma &= edge.over_rdma;
+    if (islands.number_of(edge.from) != islands.number_of(edge.to)) continue;
+    const Wire wire = std::array{kGpuWire, kHostWire, kRelayWire, kTcpWire}.at(edge.medium_number);
+    if (wire.bytes_per_us < cluster.inside.bytes_per_us) cluster.inside = wire;
+  }
+  return cluster;
 }
 
 Result<std::unique_ptr<Launcher>> make_launcher(const Assembly& assembly, const Channels& channels,
                                                 Oversight oversight) {
   const bool polls =
-      assembly.choice.kind == ExecutorChoice::Kind::kFused && channels.medium != Medium::kRelay;
+      assembly.choice.kind == ExecutorChoice::Kind::kFused && channels.medium < Medium::kRelay;
   return (polls ? make_fused_launcher : make_stream_launcher)(*assembly.gpu, channels,
                                                               assembly.choice.blocks, oversight);
 }
@@ -71,25 +116,42 @@ Result<std::unique_ptr<Launcher>> make_launcher(const Assembly& assembly, const 
 
 Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
                                                 const std::vector<Edge>& edges) {
-  if (!assembly.gpu) {
-    return make_cpu_executor(channels_of(Tier::kAll, assembly, edges), assembly.board,
-                             [&assembly](int rank) { return assembly.watch->check_peer(rank); });
-  }
   const Neighbourhood& joined = assembly.neighbourhood;
   const bool two_tiers = assembly.has_relay || (joined.rings() == 0 && !assembly.rings.empty());
+  Schedule schedule{assembly.ranks(), two_tiers};
+  ByTeam<std::optional<Channels>> channels;
+  channels[Team::kAll] = channels_of(two_tiers ? Tier::kSmall : Tier::kAll, assembly, edges);
+  if (two_tiers) channels[Team::kAllForLarge] = channels_of(Tier::kLarge, assembly, edges);
+  for (const Squad& squad : squads_of(assembly.rank(), assembly.islands)) {
+    channels[squad.team] = channels_of(squad, assembly, edges);
+  }
+  if (const std::optional<Islands>& islands = assembly.islands) {
+    schedule.cluster = cluster_of(assembly, edges);
+    schedule.island_ranks = static_cast<int>(islands->island_of(assembly.rank()).size());
+    schedule.place = islands->place_of(assembly.rank());
+  }
+
+  if (!assembly.gpu) {
+    const auto& all = assembly.roster.identities;
+    const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
+    return make_cpu_executor(
+        channels, schedule,
+        {assembly.board, [&assembly](int rank) { return assembly.watch->check_peer(rank); },
+         here > usable_cores()});
+  }
   const Gpu& gpu = *assembly.gpu;
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));
   const Oversight oversight{reinterpret_cast<SharedState*>(state.get()), assembly.board};
-  const auto launcher_of = [&](Tier tier) {
-    return make_launcher(assembly, channels_of(tier, assembly, edges), oversight);
-  };
-  GW_ASSIGN(auto usual, launcher_of(two_tiers ? Tier::kSmall : Tier::kAll));
-  GW_ASSIGN(auto for_large, two_tiers ? launcher_of(Tier::kLarge) : nullptr);
+  ByTeam<std::unique_ptr<Launcher>> of_teams;
+  for (const Team team : {Team::kAll, Team::kAllForLarge, Team::kIsland, Team::kCounterparts}) {
+    if (!channels[team]) continue;
+    GW_ASSIGN(of_teams[team], make_launcher(assembly, *channels[team],
+                                            {oversight.state, oversight.board, history_of(team)}));
+  }
   GW_ASSIGN(auto for_exchanges,
             ExchangeLauncher::create(gpu, assembly.choice.polling_blocks, oversight));
-  return make_gpu_executor(
-      gpu, joined.ranks(),
-      {std::move(state), std::move(usual), std::move(for_large), std::move(for_exchanges)});
+  return make_gpu_executor(gpu, schedule,
+                           {std::move(state), std::move(of_teams), std::move(for_exchanges)});
 }
 
 }  // namespace gangway

@@ -1,7 +1,10 @@
 #include "comm/wiring.h"
 
 #include <map>
+#include <set>
 
+#include "comm/teams.h"
+#include "route/net/net.h"
 #include "route/relay/introduction.h"
 #include "topology/ring_search.h"
 
@@ -13,6 +16,19 @@ constexpr int kFewestRanksForRings = 4;
 // The search keeps a table of all pairs.
 constexpr int kMostSearchedRanks = 1024;
 constexpr int kMostRingsTried = 3;
+constexpr int kSharersWithStages = 2 * (kMaxPorts - 1);
+
+Pair pair_of(const Assembly& assembly, const Peer& peer) {
+  const Roster& roster = assembly.roster;
+  return {assembly.rank(),
+          roster.identities[assembly.rank()],
+          peer,
+          roster.identities[peer.rank],
+          assembly.gpu ? &*assembly.gpu : nullptr,
+          roster.probe_time,
+          &roster.endpoints[peer.rank],
+          &roster.key};
+}
 
 class Wiring {
  public:
@@ -38,11 +54,14 @@ class Wiring {
   // Pairs that were not tried are taken at the hardware's word, and a ring that then gets some slow
   // routes makes way for one that avoids them.
   Status wire_ring() {
-    const bool searches =
-        Topology::needs_views(assembly_.roster.identities) && ranks_ <= kMostSearchedRanks;
+    // Across machines the network is the slowest hop, however the ring runs within each.
+    const Islands& islands = known_.islands;
+    const bool searches = islands.machines() == 1 &&
+                          Topology::needs_views(assembly_.roster.identities) &&
+                          ranks_ <= kMostSearchedRanks;
     for (int tried = 0; tried < kMostRingsTried; ++tried) {
       std::vector<Ring> rings =
-          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{ring_in_rank_order(ranks_)};
+          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{islands.ring()};
       if (rings == assembly_.rings) break;
       assembly_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
       assembly_.rings = std::move(rings);
@@ -57,8 +76,10 @@ class Wiring {
   Hops hops() const {
     return [this](int a, int b) {
       const auto won = media_.find(std::minmax(a, b));
-      const bool through_host = won != media_.end() && won->second == Medium::kHostMemory;
-      const Path path = known_.topology.path(a, b);
+      const Medium medium = won == media_.end() ? Medium::kGpuMemory : won->second;
+      const bool through_host = medium == Medium::kHostMemory;
+      const Path path =
+          medium == Medium::kNetwork ? Path{Path::Kind::kNetwork} : known_.topology.path(a, b);
       const bool own_links = !through_host && path.kind == Path::Kind::kNvlink;
       return Hop{path.speed(through_host), own_links ? path.links : 0};
     };
@@ -90,15 +111,17 @@ class Wiring {
 
   // A pair connects only once, since a call left over from before could be taken for a new one.
   Status connect() {
-    const Neighbourhood& wanted = assembly_.neighbourhood;
+    std::set<int> wanted = teammates_;
+    for (int port = 0; port < assembly_.neighbourhood.ports(); ++port)
+      wanted.insert(assembly_.neighbourhood.rank_at(port));
+    wanted.erase(rank_);
     for (Neighbour& neighbour : std::exchange(assembly_.neighbours, {})) {
-      if (wanted.port_of(neighbour.peer.rank) < 0) neighbour.link = {};
+      if (!wanted.contains(neighbour.peer.rank)) neighbour.link = {};
       connected_.emplace(neighbour.peer.rank, std::move(neighbour));
     }
     std::vector<int> strangers;
-    for (int port = 0; port < wanted.ports(); ++port) {
-      const int rank = wanted.rank_at(port);
-      if (rank != rank_ && !connected_.contains(rank)) strangers.push_back(rank);
+    for (const int rank : wanted) {
+      if (!connected_.contains(rank)) strangers.push_back(rank);
     }
     GW_ASSIGN(auto peers, connect_peers(known_.session, known_.acceptor, rank_, strangers,
                                         assembly_.roster.endpoints));
@@ -106,19 +129,37 @@ class Wiring {
       Neighbour& neighbour = connected_[peer.rank];
       neighbour.peer = std::move(peer);
     }
-    for (int port = 0; port < wanted.ports(); ++port) {
-      if (auto entry = connected_.extract(wanted.rank_at(port))) {
-        assembly_.neighbours.push_back(std::move(entry.mapped()));
-      }
-    }
+    for (const int rank : wanted)
+      assembly_.neighbours.push_back(std::move(connected_.extract(rank).mapped()));
     return {};
   }
 
   Status join(Neighbour& neighbour) const {
-    GW_ASSIGN(neighbour.link,
-              make_link(assembly_, neighbour.peer, assembly_.neighbourhood.peers()));
-    if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, neighbour.peer.rank).name();
+    const int peer = neighbour.peer.rank;
+    // With stages, the budget is shared with their links.
+    const int sharers = assembly_.islands ? kSharersWithStages : assembly_.neighbourhood.peers();
+    const bool for_all = assembly_.neighbourhood.port_of(peer) >= 0;
+    GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0));
+    if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, peer).name();
+    if (!teammates_.contains(peer)) return {};
+    GW_ASSIGN(neighbour.staged,
+              negotiate(pair_of(assembly_, neighbour.peer), {all_routes(),
+                                                             {neighbour.link.route->name},
+                                                             assembly_.choice,
+                                                             sharers,
+                                                             after(assembly_.roster.patience),
+                                                             ranks_,
+                                                             /*has_pipes=*/false}));
     return {};
+  }
+
+  std::set<int> find_teammates() const {
+    std::set<int> found;
+    for (const Squad& squad : squads_of(rank_, assembly_.islands)) {
+      for (int port = 0; port < squad.neighbourhood.ports(); ++port)
+        found.insert(squad.rank_at(port));
+    }
+    return found;
   }
 
   Edge edge_to(const Neighbour& neighbour) const {
@@ -131,6 +172,8 @@ class Wiring {
               link.route->name,
               link.method->needs_open_gpus(),
               link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
+    edge.staged_bytes = neighbour.staged.size.collectives;
+    edge.over_rdma = link.method->name() == kOverRdma;
     for (const auto& [route, cause, detail] : link.refusals) {
       if (known_.wants_refusals) edge.refusals.push_back({route, std::string(cause->id), detail});
     }
@@ -141,6 +184,7 @@ class Wiring {
   Assembly& assembly_;
   const int rank_ = assembly_.neighbourhood.rank();
   const int ranks_ = assembly_.neighbourhood.ranks();
+  const std::set<int> teammates_ = find_teammates();
   std::map<int, Neighbour> connected_;           // And not on the present ring.
   std::map<std::pair<int, int>, Medium> media_;  // Of all pairs that were ever joined.
   std::vector<Edge> edges_;
@@ -152,20 +196,20 @@ Status keep_watch_on(Neighbour& neighbour, Assembly& assembly) {
   Connection& connection = neighbour.peer.connection;
   GW_ASSIGN(auto pulse, Watch::receive_pulse(connection, after(assembly.roster.patience)));
   assembly.watch->add_line(neighbour.peer.rank, std::move(connection), std::move(pulse));
-  if (neighbour.link.route->medium == Medium::kRelay) {
-    assembly.watch->add_check([&method = *neighbour.link.method] { return method.health(); });
+  for (const Link* link : {&neighbour.link, &neighbour.staged}) {
+    if (!link->method || link->route->medium < Medium::kRelay) continue;
+    // A network connection also breaks when a peer leaves in good order.
+    assembly.watch->add_check([&method = *link->method] { return method.health(); },
+                              link->route->medium == Medium::kNetwork
+                                  ? std::optional(neighbour.peer.rank)
+                                  : std::nullopt);
   }
   return {};
 }
 
 Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers) {
   const Roster& roster = assembly.roster;
-  const Pair pair{assembly.rank(),
-                  roster.identities[assembly.rank()],
-                  peer,
-                  roster.identities[peer.rank],
-                  assembly.gpu ? &*assembly.gpu : nullptr,
-                  roster.probe_time};
+  const Pair pair = pair_of(assembly, peer);
   const Deadline deadline = after(roster.patience);
   if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
     GW_TRY(introduce_through_broker(pair.rank, peer, roster.probe_time, deadline));

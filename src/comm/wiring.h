@@ -11,6 +11,7 @@ struct Acquaintance {
   Session& session;
   Acceptor& acceptor;
   const Topology& topology;
+  const Islands& islands;
   bool wants_refusals;  // In the edges.
 };
 

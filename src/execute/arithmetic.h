@@ -28,13 +28,15 @@ struct Reduction {
   // A floating-point average scales its inputs by a power of two no greater than 1 / ranks. That is
   // exact, and the sum cannot overflow where the average would not.
   float input_scale = 1;
+  float divisor = 1;  // Of the scaled sum.
   Factor factor{};
 
   static Reduction of(const Collective& collective, int rank_count, Factor factor = {}) {
     const auto ranks = static_cast<std::uint32_t>(rank_count);
     const bool averages = collective.op == Operator::kAverage;
-    return {collective.type, collective.op, ranks,
-            averages ? 1.0F / static_cast<float>(std::bit_ceil(ranks)) : 1.0F, factor};
+    const float scale = averages ? 1.0F / static_cast<float>(std::bit_ceil(ranks)) : 1.0F;
+    return {collective.type, collective.op, ranks, scale, static_cast<float>(ranks) * scale,
+            factor};
   }
 };
 
@@ -99,7 +101,7 @@ GW_PORTABLE W average_of(W sum, const Reduction& reduction) {
     using Divisor = std::conditional_t<std::is_signed_v<W>, std::int32_t, std::uint32_t>;
     return static_cast<W>(sum / static_cast<Divisor>(reduction.ranks));
   } else {
-    return sum / static_cast<W>(static_cast<float>(reduction.ranks) * reduction.input_scale);
+    return sum / static_cast<W>(reduction.divisor);
   }
 }
 

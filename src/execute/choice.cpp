@@ -20,6 +20,13 @@ constexpr std::size_t kPinnedPipeBudget = 8 * kMiB;
 constexpr std::size_t kLargestFusedInbox = 20 * kMiB;
 constexpr std::size_t kLargestPipe = 16 * kMiB;
 constexpr std::size_t kCpuInbox = 512 * kKiB + kSignalBytes;
+constexpr std::size_t kCpuNetInbox = kMiB + kSignalBytes;
+// There is an outbox of the same size.
+constexpr std::size_t kLargestNetInbox = 8 * kMiB;
+
+bool is_pinned(Medium medium) {
+  return medium == Medium::kHostMemory || medium == Medium::kNetwork;
+}
 
 struct Tenants {
   const Identity* first = nullptr;
@@ -36,16 +43,17 @@ const char* ExecutorChoice::name() const {
 }
 
 std::size_t ExecutorChoice::inbox_bytes(Medium medium, int peers) const {
-  if (kind == Kind::kCpu) return kCpuInbox;
-  const std::size_t budget = medium == Medium::kHostMemory ? kPinnedBudget : kGpuBudget;
+  if (kind == Kind::kCpu) return medium == Medium::kNetwork ? kCpuNetInbox : kCpuInbox;
+  const std::size_t budget = is_pinned(medium) ? kPinnedBudget : kGpuBudget;
   const std::size_t share = round_down(budget / std::max(peers, 1), cuda::kAllocationGranule);
+  if (medium == Medium::kNetwork) return std::min(share, kLargestNetInbox);
   const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
   return polled ? std::min(share, kLargestFusedInbox) : share;
 }
 
 std::size_t ExecutorChoice::pipe_bytes(Medium medium, int ranks) const {
   if (kind == Kind::kCpu) return kCpuInbox;
-  const std::size_t budget = medium == Medium::kHostMemory ? kPinnedPipeBudget : kGpuPipeBudget;
+  const std::size_t budget = is_pinned(medium) ? kPinnedPipeBudget : kGpuPipeBudget;
   const std::size_t share = round_down(budget / std::max(ranks - 1, 1), cuda::kAllocationGranule);
   return std::clamp(share, cuda::kAllocationGranule, kLargestPipe);
 }

@@ -6,8 +6,10 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
+#include "channel/courier.h"
 #include "channel/pipe.h"
 #include "cuda/api.h"
+#include "execute/schedule.h"
 #include "execute/work.h"
 #include "plan/planner.h"
 
@@ -32,6 +34,7 @@ struct Exchange {
   std::vector<Flow> flows;
   std::vector<Message> messages;
   std::vector<LocalCopy> copies;
+  std::vector<Courier*> couriers;
 };
 
 // What one communicator runs as a whole: a call, or its share of a group.
@@ -40,15 +43,17 @@ struct Task {
   const Exchange& exchange;     // Stands for the others, and comes after them.
 };
 
-// Where a channel's slots live: in the receiver's GPU, in host memory, or in both ranks' GPUs.
-enum class Medium : std::uint8_t { kGpuMemory, kHostMemory, kRelay };
+// Where a channel's slots live: in the receiver's GPU, in host memory, in both ranks' GPUs, or in
+// the host memory of each.
+enum class Medium : std::uint8_t { kGpuMemory, kHostMemory, kRelay, kNetwork };
 
 // The signal rows of one port, for a stream to wait on.
 struct Flags {
   SignalRow* own = nullptr;
   SignalRow* peers = nullptr;
   SignalRow* own_on_cpu = nullptr;  // Null if they lie in GPU memory.
-  bool relayed = false;
+  bool relayed = false;             // They are doorbells: of the courier, or else of the broker.
+  Courier* courier = nullptr;
 };
 
 // A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so
@@ -83,22 +88,24 @@ class Executor {
   virtual void abort() = 0;
 };
 
-inline bool needs_plan(const Call& call) {
-  return call.collective.has_plan() && call.collective.count > 0;
+// None for a call without a plan, or without elements.
+inline Stages stages_of(const Call& call, const Schedule& schedule) {
+  if (!call.collective.has_plan() || call.collective.count == 0) return {};
+  return schedule.stages_of(call.collective, call.input, call.output, call.factor);
 }
 
 // One hop, if a rank then sends no more than `one_shot_bytes`.
-inline Goal goal_for(const Collective& collective, const Neighbourhood& neighbourhood,
+inline Goal goal_for(const Collective& collective, const Channels& channels,
                      std::size_t one_shot_bytes) {
-  const bool small = collective.bytes() * neighbourhood.peers() <= one_shot_bytes;
-  return small ? Goal::kFewestHops : Goal::kFewestBytes;
+  const int peers = channels.neighbourhood.peers();
+  if (channels.medium == Medium::kNetwork)
+    one_shot_bytes = peers == 1 ? SIZE_MAX : kOneShotNetBytes;
+  return collective.bytes() * peers <= one_shot_bytes ? Goal::kFewestHops : Goal::kFewestBytes;
 }
 
-inline Work work_of(const Call& call, const Neighbourhood& neighbourhood, const Plan& plan,
-                    const CutLimits& limits) {
-  return {call.input, call.output, cut_message(call.collective, plan, limits),
-          Reduction::of(call.collective, neighbourhood.ranks(), call.factor),
-          call.collective.signature()};
+inline Work work_of(const Stage& stage, const Plan& plan, const CutLimits& limits) {
+  return {stage.input, stage.output, cut_message(stage.collective, plan, limits), stage.reduction,
+          stage.signature};
 }
 
 inline Failure aborted() { return fail(Code::kInvalidUsage, "the communicator was aborted"); }

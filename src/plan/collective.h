@@ -49,6 +49,10 @@ struct Collective {
     kReduceScatter,
     kBroadcast,
     kReduce,
+    // The stages of an all-reduce across machines. For the first two, `root` counts the owners.
+    kReduceToOwners,
+    kGatherFromOwners,
+    kAllReduceOnTree,
     // These have no plan, and go through pipes.
     kAllToAll,
     kGather,
@@ -64,7 +68,7 @@ struct Collective {
   std::size_t count = 0;  // As in NCCL: one rank's share, where a buffer has one for each.
 
   constexpr std::size_t bytes() const { return count * size_of(type); }
-  constexpr bool has_plan() const { return kind <= Kind::kReduce; }
+  constexpr bool has_plan() const { return kind < Kind::kAllToAll; }
   constexpr bool is_pairwise() const { return kind >= Kind::kSend; }
   constexpr bool reduces() const {
     return kind == Kind::kAllReduce || kind == Kind::kReduceScatter || kind == Kind::kReduce;

@@ -41,6 +41,19 @@ class MeshWriter {
     hop(1, everyone_, self_, own_part());
   }
 
+  // The two halves of an all-reduce, in which the first `owners` ranks have a part each.
+  void reduce_to_owners(int owners) {
+    split_among(static_cast<PortSet>((1U << owners) - 1), 1);
+    scatter();
+    if (rank_ < owners) hop(1, everyone_, self_, own_part());
+  }
+
+  void gather_from_owners(int owners) {
+    split_among(static_cast<PortSet>((1U << owners) - 1), 1);
+    if (rank_ < owners) hop(0, self_, everyone_, own_part());
+    gather(1);
+  }
+
   void one_shot_broadcast(int root) {
     if (rank_ == root) {
       hop(0, self_, everyone_, 0);
@@ -142,6 +155,8 @@ void write_mesh_plan(Plan& plan, const Collective& collective, const Neighbourho
       return straight ? writer.one_shot_broadcast(root) : writer.broadcast(root);
     case Collective::Kind::kReduce:
       return straight ? writer.one_shot_reduce(root) : writer.reduce(root);
+    case Collective::Kind::kReduceToOwners: return writer.reduce_to_owners(root);
+    case Collective::Kind::kGatherFromOwners: return writer.gather_from_owners(root);
     default: return;
   }
 }

@@ -2,6 +2,7 @@
 
 #include "plan/mesh.h"
 #include "plan/ring.h"
+#include "plan/tree.h"
 
 namespace gangway {
 
@@ -14,6 +15,8 @@ Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, 
   if (neighbourhood.ranks() == 1) {
     plan.begin_phase();
     plan.add({.sources = port_bit(0), .destinations = port_bit(0)});
+  } else if (collective.kind == Collective::Kind::kAllReduceOnTree) {
+    write_tree_plan(plan, neighbourhood);
   } else if (neighbourhood.rings() == 0) {
     write_mesh_plan(plan, collective, neighbourhood, goal);
   } else {

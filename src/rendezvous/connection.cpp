@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/fork.h"
 #include "cause/catalogue.h"
+#include "rendezvous/interfaces.h"
 
 namespace gangway {
 namespace {
@@ -53,6 +54,16 @@ class Envelope {
 };
 
 }  // namespace
+
+std::array<std::string, 2> Connection::hosts() const {
+  const auto host_by = [&](auto ask) {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* address = reinterpret_cast<sockaddr*>(&storage);
+    return ask(socket_.get(), address, &size) == 0 ? numeric_host(address) : "";
+  };
+  return {host_by(::getsockname), host_by(::getpeername)};
+}
 
 bool Connection::carries_descriptors() const {
   int family = 0;

@@ -20,6 +20,8 @@ class Connection {
       : socket_(std::move(socket)), other_end_(std::move(other_end)) {}
 
   bool carries_descriptors() const;
+  // The numeric addresses of this end and of the other, for one that was made by dial() over TCP.
+  std::array<std::string, 2> hosts() const;
   pollfd watch() const { return {socket_.get(), POLLIN, 0}; }
 
   template <class T>

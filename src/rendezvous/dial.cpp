@@ -10,31 +10,27 @@
 namespace gangway {
 namespace {
 
+// Of each address over the next, so that of those that work the earliest wins.
+constexpr auto kHeadStart = std::chrono::milliseconds(20);
+
 // One try at every address.
 class Round {
  public:
   explicit Round(const DialRequest& request) : request_(request) {}
 
   std::optional<Descriptor> run() {
-    const Endpoint& endpoint = request_.endpoint;
-    start(abstract_address(endpoint.name));
-    if (auto socket = race()) return socket;
-    for (const std::string& directory : meeting_directories()) {
-      if (const auto address = file_address(directory, endpoint.name)) {
-        start(*address);
-      } else {
-        note("", address.error());
-      }
-      if (auto socket = race()) return socket;
+    if (!request_.only_tcp) {
+      if (auto socket = try_unix_sockets()) return socket;
     }
-    for (const std::string& host : endpoint.hosts) {
-      if (const auto addresses = tcp_addresses(host, endpoint.port)) {
+    for (const std::string& host : request_.endpoint.hosts) {
+      if (const auto addresses = tcp_addresses(host, request_.endpoint.port)) {
         for (const SocketAddress& address : *addresses) start(address);
       } else {
         note("", addresses.error());
       }
+      if (auto socket = race(after(kHeadStart))) return socket;
     }
-    return race();
+    return race(kNever);
   }
 
   std::string fates() const { return join(fates_, "; "); }
@@ -50,6 +46,20 @@ class Round {
     std::string label;
     Handshake handshake;
   };
+
+  std::optional<Descriptor> try_unix_sockets() {
+    start(abstract_address(request_.endpoint.name));
+    if (auto socket = race(kNever)) return socket;
+    for (const std::string& directory : meeting_directories()) {
+      if (const auto address = file_address(directory, request_.endpoint.name)) {
+        start(*address);
+      } else {
+        note("", address.error());
+      }
+      if (auto socket = race(kNever)) return socket;
+    }
+    return std::nullopt;
+  }
 
   void note(const std::string& label, const Error& error) {
     const int number = error.native;
@@ -71,21 +81,30 @@ class Round {
 
   Result<bool> advance(Handshake& handshake, const pollfd& polled) const {
     if (polled.revents != 0) {
-      GW_ASSIGN(const bool proven, handshake.advance());
-      if (proven) GW_TRY(handshake.announce(request_.own_rank));
+      Result<bool> proven = handshake.advance();
+      if (!proven && proven.error().native == ECONNRESET && handshake.is_connected()) {
+        proven.error().detail = text("{}: it hung up", kImpostor);
+      }
+      if (proven.value_or(false) && request_.own_rank >= 0) {
+        GW_TRY(handshake.announce(request_.own_rank));
+      }
       return proven;
     }
-    if (passed(std::min(handshake.deadline(), request_.deadline))) {
-      return fail(Error{.code = Code::kSystem, .detail = "no answer", .native = ETIMEDOUT});
-    }
-    return false;
+    if (!passed(std::min(handshake.deadline(), request_.deadline))) return false;
+    return fail(
+        Error{.code = Code::kSystem,
+              .detail = handshake.is_connected()
+                            ? text("{}, or by a peer that is stopped: it said nothing", kImpostor)
+                            : "silent, as behind a firewall",
+              .native = ETIMEDOUT});
   }
 
-  std::optional<Descriptor> race() {
-    while (!attempts_.empty() && check_interruption()) {
+  std::optional<Descriptor> race(Deadline pause) {
+    while (!attempts_.empty() && !passed(pause) && check_interruption()) {
       std::vector<pollfd> watched;
       for (const Attempt& attempt : attempts_) watched.push_back(attempt.handshake.watch());
-      poll_until(watched, std::min(attempts_.front().handshake.deadline(), request_.deadline));
+      poll_until(watched,
+                 std::min({attempts_.front().handshake.deadline(), request_.deadline, pause}));
       auto attempt = attempts_.begin();
       for (const pollfd& polled : watched) {
         const Result<bool> won = advance(attempt->handshake, polled);

@@ -11,10 +11,11 @@ namespace gangway {
 struct DialRequest {
   const Endpoint& endpoint;
   Key key;
-  int own_rank;
+  int own_rank;  // With -1 the listener only proves itself, and does not count the call.
   std::string other_end;
   Deadline deadline;
   bool may_start_late = false;  // If not, "nobody listens" is final.
+  bool only_tcp = false;
 };
 
 struct Dialled {
@@ -22,8 +23,8 @@ struct Dialled {
   std::string passed_over;  // What happened at each address that did not work.
 };
 
-// Tries the Unix sockets, then all TCP addresses at once, and keeps the first that proves the key.
-// A failure lists every address with its fate.
+// Tries the Unix sockets, then the TCP addresses side by side, and keeps the first that proves the
+// key. A failure lists every address with its fate.
 Result<Dialled> dial(const DialRequest& request);
 
 }  // namespace gangway

@@ -1,8 +1,6 @@
 #include "rendezvous/endpoint.h"
 
 #include <fcntl.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -13,6 +11,7 @@
 #include <memory>
 
 #include "base/settings.h"
+#include "rendezvous/interfaces.h"
 
 namespace gangway {
 namespace {
@@ -28,13 +27,6 @@ SocketAddress unix_address(std::string_view path, std::string label) {
   address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
   address.label = std::move(label);
   return address;
-}
-
-std::string numeric_host(const sockaddr* address) {
-  const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-  std::array<char, NI_MAXHOST> host{};
-  ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
-  return host.data();
 }
 
 }  // namespace
@@ -96,45 +88,6 @@ std::optional<HostAndPort> parse_host_and_port(const std::string& address) {
   const bool plain = host.find_first_of(",/[] ") == std::string::npos && !host.ends_with(':');
   if (!plain || !port || *port == 0 || *port > UINT16_MAX) return std::nullopt;
   return HostAndPort{std::move(host), static_cast<std::uint16_t>(*port)};
-}
-
-bool is_chosen_interface(std::string_view name, std::string_view choice) {
-  const bool excludes = choice.starts_with('^');
-  choice.remove_prefix(excludes ? 1 : 0);
-  const bool whole = choice.starts_with('=');
-  choice.remove_prefix(whole ? 1 : 0);
-  const std::vector<std::string> entries = split(choice, ',');
-  const bool listed = std::ranges::any_of(entries, [&](const std::string& entry) {
-    const std::string wanted = entry.substr(0, entry.find(':'));  // NCCL allows a port here.
-    return whole ? name.substr(0, name.find(':')) == wanted : name.starts_with(wanted);
-  });
-  return entries.empty() || listed != excludes;
-}
-
-std::vector<std::string> own_hosts() {
-  const std::string choice = setting::kInterfaces.value();
-  ifaddrs* first = nullptr;
-  if (::getifaddrs(&first) != 0) return {};
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
-
-  std::vector<std::string> hosts;
-  const auto collect = [&](int family, bool loopback) {
-    for (const ifaddrs* found = first; found != nullptr; found = found->ifa_next) {
-      if (found->ifa_addr == nullptr || found->ifa_addr->sa_family != family) continue;
-      if ((found->ifa_flags & IFF_UP) == 0 || !is_chosen_interface(found->ifa_name, choice)) {
-        continue;
-      }
-      if (((found->ifa_flags & IFF_LOOPBACK) != 0) != loopback) continue;
-      std::string host = numeric_host(found->ifa_addr);
-      // A link-local address names an interface of ours, which means nothing to a peer.
-      if (host.find('%') == std::string::npos) hosts.push_back(std::move(host));
-    }
-  };
-  const std::string family = setting::kFamily.value();
-  if (family != "AF_INET6") collect(AF_INET, false);
-  if (family != "AF_INET") collect(AF_INET6, false);
-  collect(family == "AF_INET6" ? AF_INET6 : AF_INET, true);
-  return hosts;
 }
 
 Result<Descriptor> open_socket(int family) {

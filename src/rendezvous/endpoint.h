@@ -55,12 +55,6 @@ struct HostAndPort {
 // From HOST:PORT or [IPV6]:PORT.
 std::optional<HostAndPort> parse_host_and_port(const std::string& address);
 
-// Follows NCCL_SOCKET_IFNAME's rules: prefixes, whole names after "=", and all others after "^".
-bool is_chosen_interface(std::string_view name, std::string_view choice);
-
-// This network namespace's addresses on the chosen interfaces: IPv4, then IPv6, then loopback.
-std::vector<std::string> own_hosts();
-
 // Non-blocking.
 Result<Descriptor> open_socket(int family);
 Result<std::array<Descriptor, 2>> open_socket_pair();

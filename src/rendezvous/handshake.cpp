@@ -25,7 +25,7 @@ Key hmac(const Key& key, const std::string& message) {
 // Judges as much of the frozen prefix as has arrived.
 Status check_prefix(std::string_view hello) {
   if (!wire::encode(kMagic).starts_with(hello.substr(0, sizeof kMagic))) {
-    return fail(Code::kSystem, "answered by something that is not gangway");
+    return fail(Code::kSystem, "{}: it answered in another protocol", kImpostor);
   }
   if (hello.size() < kPrefixBytes) return {};
   GW_ASSIGN(const auto version,

@@ -7,6 +7,9 @@
 
 namespace gangway {
 
+inline constexpr std::string_view kImpostor =
+    "accepted by something that is not the peer, such as a proxy or a service mesh's sidecar";
+
 // Mutual proof of the job's key, without blocking, so that many can run at once:
 //
 //   both:     magic, protocol version, a fresh challenge
@@ -30,6 +33,7 @@ class Handshake {
   // Goes as far as it can. True when the other side is proven and, for a listener, has a rank.
   Result<bool> advance();
 
+  bool is_connected() const { return stage_ != Stage::kStarting; }
   bool proven() const { return stage_ >= Stage::kAwaitingRank; }
   int caller_rank() const { return caller_rank_; }
   Status announce(int rank);

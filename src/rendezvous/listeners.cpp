@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <set>
 
 #include "base/fork.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/settings.h"
 #include "cause/catalogue.h"
+#include "rendezvous/interfaces.h"
 
 namespace gangway {
 namespace {
@@ -74,8 +77,20 @@ Result<Listeners> Listeners::open(const SocketName& name, std::uint16_t port,
       log(Level::kNotice, text("cannot make a socket in GANGWAY_DIR: {}", status.error().detail));
     }
   }
-  const Status tcp = listeners.listen_on_tcp(port, only_host);
-  if (port != 0 && in_use(tcp)) return fail(cause::kPortInUse, "{}", tcp.error().detail);
+  GW_ASSIGN(const auto allowed, allowed_ports());
+  const auto [first, last] = port == 0 && allowed ? *allowed : PortRange{port, port};
+  // From a random one, so that the ranks of a machine do not all walk the same way.
+  const unsigned start = std::bit_cast<std::uint16_t>(random_bytes<2>());
+  const unsigned ports = last - first + 1U;
+  Status tcp;
+  for (unsigned tried = 0; tried < ports && (tried == 0 || in_use(tcp)); ++tried) {
+    tcp = listeners.listen_on_tcp(static_cast<std::uint16_t>(first + (start + tried) % ports),
+                                  only_host);
+  }
+  if (first != 0 && in_use(tcp)) {
+    if (port != 0) return fail(cause::kPortInUse, "{}", tcp.error().detail);
+    return fail(cause::kPortInUse, "all of GANGWAY_PORTS={}-{} are taken", first, last);
+  }
   GW_TRY(tolerate(tcp));
 
   if (listeners.sockets_.empty()) {

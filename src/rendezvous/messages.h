@@ -14,20 +14,21 @@ namespace gangway {
 
 struct Request {
   int ranks = 0;
-  std::string sender;  // Host name and PID, to tell two claimants of a rank apart.
+  std::string sender{};  // Host name and PID, to tell two claimants of a rank apart.
   int patience_ms = 0;
   bool last_round = false;
-  std::string contribution;
-  std::optional<SentError> failure;
+  std::string contribution{};
+  std::optional<SentError> failure{};
+  std::optional<std::vector<int>> wanted{};  // The ranks to hear from, if not all.
 
   static auto fields(auto& self) {
     return std::tie(self.ranks, self.sender, self.patience_ms, self.last_round, self.contribution,
-                    self.failure);
+                    self.failure, self.wanted);
   }
 };
 
 struct Reply {
-  std::vector<std::string> contributions;  // By rank.
+  std::string contributions;  // Condensed, and by rank or as wanted.
   std::optional<SentError> failure;
 
   static auto fields(auto& self) { return std::tie(self.contributions, self.failure); }

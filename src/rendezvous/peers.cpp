@@ -67,11 +67,11 @@ Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor, in
   }
 
   // Both sides called. Both keep the better call, or of equals the lower rank's.
-  GW_ASSIGN(const auto calls, session.all_gather(own_calls));
+  GW_ASSIGN(const auto calls, session.gather_from(ranks, own_calls));
   Lobby lobby(acceptor);
   for (Peer& peer : peers) {
     const PlacedCall ours = call_to(peer.rank, own_calls);
-    const PlacedCall theirs = call_to(own_rank, calls[peer.rank]);
+    const PlacedCall theirs = call_to(own_rank, calls[&peer - peers.data()]);
     if (ours.reach == kNone && theirs.reach == kNone) {
       return fail(cause::kPeerUnreachable, "rank {} {}; rank {} {}", own_rank, ours.failure,
                   peer.rank, theirs.failure);

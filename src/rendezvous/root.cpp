@@ -1,9 +1,13 @@
 #include "rendezvous/root.h"
 
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <set>
 
 #include "base/log.h"
+#include "rendezvous/digest.h"
 #include "topology/neighbourhood.h"
 
 namespace gangway {
@@ -13,6 +17,14 @@ constexpr auto kTimeBeforeReminder = std::chrono::seconds(30);
 
 void tell(const Connection& connection, const Error& error) {
   connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+}
+
+// The root holds a connection to each rank. NCCL raises the limit too.
+void make_room_for(int ranks) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= rlim_t{4} * ranks) return;
+  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + 2 * ranks);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 // Such as "2, 5-7".
@@ -33,18 +45,13 @@ void Root::serve() {
 }
 
 Status Root::run_rounds() {
+  GW_ASSIGN(speakers_, Descriptor::adopt_privately([] { return ::epoll_create1(EPOLL_CLOEXEC); },
+                                                   "epoll_create1"));
   while (!last_round_) {
     GW_TRY(gather());
     // Before anybody goes on, so that the next init at the same address cannot reach this root.
     if (last_round_) acceptor_.reset();
-    Reply reply;
-    for (auto& [rank, member] : members_) {
-      reply.contributions.push_back(*std::exchange(member.contribution, std::nullopt));
-    }
-    for (const auto& [rank, member] : members_) {
-      // A rank that has gone shows in the next round, or to the peers that need it.
-      member.connection.send(reply, after(kHandshakeTime));
-    }
+    answer();
     heard_ = 0;
     first_round_ = false;
     deadline_ = reminder_ = kNever;
@@ -52,10 +59,25 @@ Status Root::run_rounds() {
   return {};
 }
 
+void Root::answer() {
+  std::vector<std::string> all;
+  for (auto& [rank, member] : members_)
+    all.push_back(*std::exchange(member.contribution, std::nullopt));
+  const Reply whole{condense(all), std::nullopt};
+  for (const auto& [rank, member] : members_) {
+    std::vector<std::string> some;
+    for (const int wanted : member.wanted.value_or(std::vector<int>())) {
+      if (wanted >= 0 && wanted < ranks_) some.push_back(all[wanted]);
+    }
+    const Reply part{condense(some), std::nullopt};
+    // A rank that has gone shows in the next round, or to the peers that need it.
+    member.connection.send(member.wanted ? part : whole, after(kHandshakeTime));
+  }
+}
+
 Status Root::gather() {
   while (heard_ == 0 || heard_ < ranks_) {
-    std::vector<pollfd> watched{stop_.watch(), acceptor_->watch()};
-    for (const auto& [rank, member] : members_) watched.push_back(member.connection.watch());
+    std::array watched{stop_.watch(), acceptor_->watch(), pollfd{speakers_.get(), POLLIN, 0}};
     if (!poll_until(watched, std::min(deadline_, reminder_))) {
       if (passed(deadline_)) return fail(cause::kRankMissing, "{}", name_the_missing());
       log(Level::kNotice, text("init is waiting, for up to {} s more: {}",
@@ -66,12 +88,7 @@ Status Root::gather() {
     if (watched[0].revents != 0) {
       return fail(cause::kPeerLost, "the process that holds the rendezvous gave up");
     }
-    auto polled = watched.begin() + 2;
-    for (const auto& [rank, member] : members_) {
-      if ((polled++)->revents == 0) continue;
-      GW_ASSIGN(auto request, member.connection.receive<Request>(after(kHandshakeTime)));
-      GW_TRY(record(rank, std::move(request)));
-    }
+    GW_TRY(hear_members());
     GW_ASSIGN(auto arrivals, acceptor_->take());
     Status admitted;
     for (Acceptor::Arrival& arrival : arrivals) {
@@ -86,11 +103,22 @@ Status Root::gather() {
   return {};
 }
 
+Status Root::hear_members() {
+  std::array<epoll_event, 64> events{};
+  const int ready = ::epoll_wait(speakers_.get(), events.data(), events.size(), 0);
+  for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
+    const auto rank = static_cast<int>(event.data.u32);
+    GW_ASSIGN(auto request, members_[rank].connection.receive<Request>(after(kHandshakeTime)));
+    GW_TRY(record(rank, std::move(request)));
+  }
+  return {};
+}
+
 Status Root::admit(Acceptor::Arrival arrival) {
   const int rank = arrival.rank;
   auto request = arrival.connection.receive<Request>(after(kHandshakeTime));
   if (!request || rank < 0 || rank >= request->ranks || request->ranks > kMaxRanks) return {};
-  if (members_.empty()) ranks_ = request->ranks;
+  if (members_.empty()) make_room_for(ranks_ = request->ranks);
 
   Status objection;
   if (const auto holder = members_.find(rank); holder != members_.end()) {
@@ -101,7 +129,10 @@ Status Root::admit(Acceptor::Arrival arrival) {
                      members_.begin()->first, ranks_, rank, request->ranks);
   }
   if (objection) {
+    epoll_event event{EPOLLIN, {.u32 = static_cast<std::uint32_t>(rank)}};
+    const int socket = arrival.connection.watch().fd;
     members_[rank] = {std::move(arrival.connection), request->sender, std::nullopt};
+    GW_TRY(check_errno(::epoll_ctl(speakers_.get(), EPOLL_CTL_ADD, socket, &event), "epoll_ctl"));
     return record(rank, std::move(*request));
   }
   if (first_round_) {
@@ -121,6 +152,7 @@ Status Root::record(int rank, Request request) {
   }
   if (heard_ == 0) reminder_ = after(kTimeBeforeReminder);
   if (!std::exchange(members_[rank].contribution, std::move(request.contribution))) ++heard_;
+  members_[rank].wanted = std::move(request.wanted);
   last_round_ = request.last_round;
   deadline_ = std::min(deadline_, after(std::chrono::milliseconds(request.patience_ms)));
   return {};

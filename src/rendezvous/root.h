@@ -23,10 +23,13 @@ class Root {
     Connection connection;
     std::string sender;
     std::optional<std::string> contribution;
+    std::optional<std::vector<int>> wanted{};
   };
 
   Status run_rounds();
   Status gather();
+  Status hear_members();
+  void answer();
   Status admit(Acceptor::Arrival arrival);
   Status record(int rank, Request request);
   std::string name_the_missing() const;
@@ -35,6 +38,8 @@ class Root {
   std::unique_ptr<Acceptor> acceptor_;
   const Bell& stop_;
   std::map<int, Member> members_;
+  Descriptor
+      speakers_;  // An epoll of them, so that hearing one costs the same however many there are.
   std::vector<Acceptor::Arrival> turned_away_;  // Not yet told why.
   int ranks_ = 0;
   int heard_ = 0;

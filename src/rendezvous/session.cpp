@@ -5,6 +5,7 @@
 #include "base/interruption.h"
 #include "base/log.h"
 #include "rendezvous/dial.h"
+#include "rendezvous/digest.h"
 #include "rendezvous/hosting.h"
 #include "rendezvous/listeners.h"
 
@@ -53,18 +54,17 @@ Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration g
   return fail(cause::kPeerLost, "{} closed its connection", holder_);
 }
 
-Result<std::vector<std::string>> Session::exchange(std::string contribution, bool last_round) {
-  Request request;
-  request.last_round = last_round;
-  request.contribution = std::move(contribution);
+Result<std::vector<std::string>> Session::exchange(Request request) {
+  const std::size_t expected = request.wanted ? request.wanted->size() : ranks_;
   root_knows_ = true;
-  GW_ASSIGN(Reply reply, ask(std::move(request), deadline(), kGrace));
+  GW_ASSIGN(const Reply reply, ask(std::move(request), deadline(), kGrace));
   if (reply.failure) return fail(reply.failure->open());
-  if (std::cmp_not_equal(reply.contributions.size(), ranks_)) {
-    return fail(Code::kRemote, "the root answered for {} ranks", reply.contributions.size());
+  GW_ASSIGN(auto contributions, expand(reply.contributions));
+  if (contributions.size() != expected) {
+    return fail(Code::kRemote, "the root answered for {} ranks", contributions.size());
   }
   root_knows_ = false;
-  return std::move(reply.contributions);
+  return contributions;
 }
 
 Error Session::abandon(const Error& error) {

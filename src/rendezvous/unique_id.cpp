@@ -1,5 +1,6 @@
 #include "rendezvous/unique_id.h"
 
+#include <arpa/inet.h>
 #include <sodium.h>
 
 #include <algorithm>
@@ -18,7 +19,7 @@ struct Fields {
   SocketName name{};
   std::uint16_t port = 0;
   bool preset = false;
-  std::array<std::uint8_t, 73> hosts{};  // Separated by commas, padded with zeros.
+  std::array<std::uint8_t, 73> hosts{};  // As pack_host() gives them, padded with zeros.
 
   static auto fields(auto& self) {
     return std::tie(self.magic, self.version, self.key, self.name, self.port, self.preset,
@@ -37,13 +38,46 @@ Bytes digest(const std::string& message) {
   return bytes;
 }
 
+// In place of a name's length.
+constexpr std::uint8_t kIpv4 = 0xf4;
+constexpr std::uint8_t kIpv6 = 0xf6;
+
+std::string pack_host(const std::string& host) {
+  std::array<char, sizeof(in6_addr)> raw{};
+  if (::inet_pton(AF_INET, host.c_str(), raw.data()) == 1) {
+    return static_cast<char>(kIpv4) + std::string(raw.data(), sizeof(in_addr));
+  }
+  if (::inet_pton(AF_INET6, host.c_str(), raw.data()) == 1) {
+    return static_cast<char>(kIpv6) + std::string(raw.data(), raw.size());
+  }
+  return static_cast<char>(host.size()) + host;
+}
+
+std::vector<std::string> unpack_hosts(std::span<const std::uint8_t> rest) {
+  std::vector<std::string> hosts;
+  while (!rest.empty() && rest[0] != 0) {
+    const std::uint8_t kind = rest[0];
+    const std::size_t size = kind == kIpv4   ? sizeof(in_addr)
+                             : kind == kIpv6 ? sizeof(in6_addr)
+                                             : kind;
+    if (size >= rest.size()) break;
+    std::string& host = hosts.emplace_back(&rest[1], &rest[1] + size);
+    if (std::array<char, INET6_ADDRSTRLEN> spelled{}; size != kind) {
+      host =
+          ::inet_ntop(kind == kIpv4 ? AF_INET : AF_INET6, &rest[1], spelled.data(), spelled.size());
+    }
+    rest = rest.subspan(1 + size);
+  }
+  return hosts;
+}
+
 }  // namespace
 
 PackedId UniqueId::pack() const {
   Fields fields{.key = key, .name = root.name, .port = root.port, .preset = preset};
   std::string hosts;
   for (const std::string& host : root.hosts) {
-    const std::string longer = hosts.empty() ? host : text("{},{}", hosts, host);
+    const std::string longer = hosts + pack_host(host);
     if (longer.size() <= fields.hosts.size()) hosts = longer;
   }
   std::ranges::copy(hosts, fields.hosts.begin());
@@ -66,8 +100,7 @@ Result<UniqueId> UniqueId::unpack(const PackedId& packed) {
     return fail(cause::kVersionMismatch, "the id has version {} and this rank {}", fields.version,
                 kProtocolVersion);
   }
-  const std::string hosts(fields.hosts.begin(), std::ranges::find(fields.hosts, 0));
-  UniqueId id{fields.key, {fields.name, fields.port, split(hosts, ',')}, fields.preset};
+  UniqueId id{fields.key, {fields.name, fields.port, unpack_hosts(fields.hosts)}, fields.preset};
   if (id.preset && id.root.hosts.empty()) {
     // A name as long as a Kubernetes service's does not fit, but is in every rank's environment.
     if (const auto own = from_address(setting::kCommId.value(), "")) {

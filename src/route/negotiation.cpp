@@ -70,7 +70,7 @@ class Negotiation {
  private:
   BoxSize size_on(const Route& route) const {
     return {terms_.peers == 0 ? 0 : terms_.executor.inbox_bytes(route.medium, terms_.peers),
-            terms_.executor.pipe_bytes(route.medium, terms_.ranks)};
+            terms_.has_pipes ? terms_.executor.pipe_bytes(route.medium, terms_.ranks) : 0};
   }
 
   const Route& host_route() const {
@@ -205,10 +205,11 @@ class Negotiation {
 }  // namespace
 
 bool Link::is_slower_than_need_be() const {
-  return route->medium == Medium::kHostMemory &&
+  return (route->medium == Medium::kHostMemory || route->medium == Medium::kNetwork) &&
          std::ranges::any_of(refusals, [](const Refusal& refusal) {
            return refusal.cause != &cause::kNoGpu && refusal.cause != &cause::kRouteExcluded &&
-                  refusal.cause != &cause::kMigUnsupported;
+                  refusal.cause != &cause::kMigUnsupported &&
+                  refusal.cause != &cause::kDifferentMachines;
          });
 }
 

@@ -36,7 +36,8 @@ struct Link {
   std::unique_ptr<Method> companion{};
   BoxSize companion_size{};
 
-  // Whether it goes through host memory for a reason that nobody asked for and a user can remove.
+  // Whether it goes through host memory or a network for a reason that nobody asked for and a user
+  // can remove.
   bool is_slower_than_need_be() const;
   std::string describe(int rank, int peer) const;
 };
@@ -48,6 +49,7 @@ struct Terms {
   int peers = 1;  // Of collectives, or 0 for a link that only sends and receives.
   Deadline deadline;
   int ranks = 2;
+  bool has_pipes = true;
 };
 
 // Run by both ranks at once. They move through the routes in step and end with the same result: the

@@ -4,6 +4,7 @@
 #include "cause/catalogue.h"
 #include "route/direct/direct.h"
 #include "route/host/host.h"
+#include "route/net/net.h"
 #include "route/relay/relay.h"
 
 namespace gangway {
@@ -11,7 +12,8 @@ namespace gangway {
 std::span<const Route> all_routes() {
   static constexpr std::array kRoutes{Route{"direct", Medium::kGpuMemory, direct_methods},
                                       Route{"relay", Medium::kRelay, relay_methods},
-                                      Route{"host", Medium::kHostMemory, host_methods}};
+                                      Route{"host", Medium::kHostMemory, host_methods},
+                                      Route{"net", Medium::kNetwork, net_methods}};
   return kRoutes;
 }
 

@@ -26,6 +26,8 @@ struct Pair {
   const Identity& other;
   const Gpu* gpu;  // Null on the CPU.
   std::chrono::milliseconds probe_time;
+  const Endpoint* peer_endpoint = nullptr;  // Where it still listens.
+  const Key* key = nullptr;
 };
 
 // What the peer needs to map an inbox.
@@ -65,6 +67,8 @@ class Method {
   virtual Status exchange(Extent /*extent*/, Deadline /*deadline*/) { return {}; }
   // An error once whoever copies has gone.
   virtual Status health() const { return {}; }
+  // Before an orderly end: waits for what is still on its way to the peer.
+  virtual void see_off() {}
 };
 
 struct Route {

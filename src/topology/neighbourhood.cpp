@@ -25,10 +25,18 @@ Neighbourhood Neighbourhood::plain(int rank, int ranks) {
                             : of_rings(rank, std::array{ring_in_rank_order(ranks)});
 }
 
-Neighbourhood::Neighbourhood(int rank, int ranks, std::span<const Ring> rings)
+Neighbourhood Neighbourhood::with_tree(int rank, int ranks) {
+  if (ranks <= kMaxPorts) return mesh(rank, ranks);
+  return {rank, ranks, std::array{ring_in_rank_order(ranks)}, /*has_tree=*/true};
+}
+
+Neighbourhood::Neighbourhood(int rank, int ranks, std::span<const Ring> rings, bool has_tree)
     : rank_(rank), ranks_(ranks) {
   std::set<int> members{rank};
   for (int other = 0; rings.empty() && other < ranks; ++other) members.insert(other);
+  if (has_tree && parent() >= 0) members.insert(parent());
+  for (int child = first_child(); has_tree && child < past_last_child(); ++child)
+    members.insert(child);
   for (const Ring& ring : rings) {
     const std::size_t first = orders_.size();
     orders_.insert(orders_.end(), ring.begin(), ring.end());

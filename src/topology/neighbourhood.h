@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -17,6 +18,10 @@ inline constexpr int kMaxRings = 6;
 
 // Every rank once, each sending to the next and the last to the first.
 using Ring = std::vector<std::uint16_t>;
+
+// In the tree, rank r's children are the next so many after r times so many. With its parent and
+// its two neighbours in a ring, they fill a rank's ports.
+inline constexpr int kTreeFanOut = kMaxPorts - 4;
 
 Ring ring_in_rank_order(int ranks);
 std::string ring_text(const Ring& ring);
@@ -41,6 +46,9 @@ class Neighbourhood {
   // A mesh if the ranks fit one, and otherwise a ring in rank order.
   static Neighbourhood plain(int rank, int ranks);
 
+  // The same, and beyond a mesh the tree as well.
+  static Neighbourhood with_tree(int rank, int ranks);
+
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
 
@@ -51,6 +59,11 @@ class Neighbourhood {
   // -1 for a rank that is no neighbour.
   int port_of(int rank) const;
 
+  // -1 for rank 0.
+  int parent() const { return rank_ == 0 ? -1 : (rank_ - 1) / kTreeFanOut; }
+  int first_child() const { return rank_ * kTreeFanOut + 1; }
+  int past_last_child() const { return std::min(first_child() + kTreeFanOut, ranks_); }
+
   // 0 in a mesh.
   int rings() const { return static_cast<int>(seats_.size()); }
   const Seat& seat(int ring) const { return seats_[ring]; }
@@ -59,7 +72,7 @@ class Neighbourhood {
   std::span<const std::uint16_t> orders() const { return orders_; }
 
  private:
-  Neighbourhood(int rank, int ranks, std::span<const Ring> rings);
+  Neighbourhood(int rank, int ranks, std::span<const Ring> rings, bool has_tree = false);
 
   int rank_;
   int ranks_;

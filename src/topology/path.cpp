@@ -37,6 +37,8 @@ bool is_near_host(const GpuNode& gpu) {
   return gpu.c2c_links > 0 || links_to(gpu, LinkEnd::kCpu) > 0;
 }
 
+}  // namespace
+
 Path::Kind over_pci(const PciPlace& a, const PciPlace& b) {
   using enum Path::Kind;
   if (a.numa_node >= 0 && b.numa_node >= 0 && a.numa_node != b.numa_node) return kAcrossNumaNodes;
@@ -49,8 +51,6 @@ Path::Kind over_pci(const PciPlace& a, const PciPlace& b) {
   const auto deepest = std::max(a.bridges.end() - rest_of_a, b.bridges.end() - rest_of_b);
   return deepest <= 1 ? kOnePciSwitch : kSeveralPciSwitches;
 }
-
-}  // namespace
 
 std::string Path::name() const {
   const char* stem = kPathTraits.at(static_cast<std::size_t>(kind)).name;

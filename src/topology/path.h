@@ -33,6 +33,9 @@ struct Path {
   int speed(bool through_host) const;
 };
 
+// Between any two PCI devices of a machine.
+Path::Kind over_pci(const PciPlace& a, const PciPlace& b);
+
 // For GPUs of a merged machine.
 Path path_between(const GpuNode& a, const GpuNode& b);
 

@@ -73,6 +73,16 @@ std::vector<Nic> Sysfs::nics() const {
   return found;
 }
 
+std::vector<Nic> Sysfs::rdma_nics() const {
+  std::vector<Nic> found = nics();
+  std::erase_if(found, [&](const Nic& nic) {
+    const auto state =
+        read_small_file(text("{}/class/infiniband/{}/ports/1/state", root_, nic.name));
+    return !trim(state.value_or("")).ends_with(": ACTIVE");
+  });
+  return found;
+}
+
 std::vector<int> Sysfs::numa_nodes() const {
   std::vector<int> nodes;
   for (const std::string& name : entries_of(root_ + "/devices/system/node")) {

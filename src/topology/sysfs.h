@@ -20,6 +20,8 @@ class Sysfs {
   PciPlace place_of(const std::string& bus_id) const;
   // Network interfaces and RDMA devices that are on PCI.
   std::vector<Nic> nics() const;
+  // Those of them that are RDMA devices with an active first port.
+  std::vector<Nic> rdma_nics() const;
   std::vector<int> numa_nodes() const;
 
  private:

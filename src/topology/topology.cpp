@@ -12,23 +12,23 @@ bool Topology::needs_views(std::span<const Identity> ranks) {
 }
 
 Topology::Topology(std::span<const Identity> ranks, std::span<const Machine> views) {
+  for (const Identity& rank : ranks) boot_ids_.push_back(rank.boot_id);
   std::map<std::string, std::vector<Machine>> views_by_machine;
   for (std::size_t rank = 0; rank < views.size(); ++rank) {
     views_by_machine[ranks[rank].boot_id].push_back(views[rank]);
   }
   for (const auto& [boot_id, its_views] : views_by_machine) machines_[boot_id] = merge(its_views);
   for (const Identity& rank : ranks.first(views.size())) {
-    const Machine& machine = machines_[rank.boot_id];
-    seats_.push_back({&machine, rank.gpu ? machine.gpu_at(rank.gpu->bus_id) : nullptr});
+    gpus_.push_back(rank.gpu ? machines_[rank.boot_id].gpu_at(rank.gpu->bus_id) : nullptr);
   }
 }
 
 Path Topology::path(int from_rank, int to_rank) const {
-  if (seats_.empty()) return {Path::Kind::kSameGpu};
-  const Seat& from = seats_[from_rank];
-  const Seat& to = seats_[to_rank];
-  if (from.machine != to.machine) return {Path::Kind::kNetwork};
-  return from.gpu != nullptr && to.gpu != nullptr ? path_between(*from.gpu, *to.gpu) : Path{};
+  if (boot_ids_[from_rank] != boot_ids_[to_rank]) return {Path::Kind::kNetwork};
+  if (gpus_.empty()) return {Path::Kind::kSameGpu};
+  const GpuNode* from = gpus_[from_rank];
+  const GpuNode* to = gpus_[to_rank];
+  return from != nullptr && to != nullptr ? path_between(*from, *to) : Path{};
 }
 
 }  // namespace gangway

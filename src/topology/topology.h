@@ -11,13 +11,13 @@
 namespace gangway {
 
 // Where a communicator's ranks are, on machines merged from what each could see. It is a function
-// of what the ranks exchanged, and so the same on all of them.
+// of what the ranks exchanged, and so the same on all that were sent the same views.
 class Topology {
  public:
   // Whether the ranks use more than one GPU, without which views would add nothing.
   static bool needs_views(std::span<const Identity> ranks);
 
-  // `views` is by rank, or empty.
+  // `views` is by rank, or empty. Those of other machines' ranks may be blank.
   Topology(std::span<const Identity> ranks, std::span<const Machine> views);
   Topology(const Topology&) = delete;
   Topology& operator=(const Topology&) = delete;
@@ -25,13 +25,9 @@ class Topology {
   Path path(int from_rank, int to_rank) const;
 
  private:
-  struct Seat {
-    const Machine* machine;
-    const GpuNode* gpu;
-  };
-
+  std::vector<std::string> boot_ids_;
   std::map<std::string, Machine> machines_;  // By boot id.
-  std::vector<Seat> seats_;                  // Empty without views.
+  std::vector<const GpuNode*> gpus_;         // By rank, and empty without views.
 };
 
 }  // namespace gangway

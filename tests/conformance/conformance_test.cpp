@@ -6,6 +6,7 @@
 #include "support/batch.h"
 #include "support/expect.h"
 #include "support/machine.h"
+#include "support/network.h"
 #include "support/ranks.h"
 
 // The one suite that every route and executor must pass, through libnccl.so.2 in real processes.
@@ -19,9 +20,11 @@ using Kind = Collective::Kind;
 struct Configuration {
   const char* route;
   int ranks;
+  std::string machines{};  // A letter for each rank's, if it is to get the best route there is.
 };
 
 std::ostream& operator<<(std::ostream& out, const Configuration& configuration) {
+  if (!configuration.machines.empty()) return out << "machines_" << configuration.machines;
   return out << configuration.route << "_" << configuration.ranks;
 }
 
@@ -89,7 +92,13 @@ void expect_set_up_as_asked(cli::Rank& rank, const Configuration& configuration)
   const std::vector<cli::LinkReport> links = must(rank.links());
   const int ranks = rank.ranks();
   EXPECT_EQ(links.size(), ranks > kMaxPorts ? ranks : ranks * (ranks - 1) / 2);
-  for (const cli::LinkReport& link : links) EXPECT_EQ(link.route, configuration.route);
+  const std::string& machines = configuration.machines;
+  for (const cli::LinkReport& link : links) {
+    const bool together = !machines.empty() && machines[link.from] == machines[link.to];
+    EXPECT_EQ(link.route, !together                ? configuration.route
+                          : rank.device().is_gpu() ? "direct"
+                                                   : "host");
+  }
   const std::string executor = environment("GANGWAY_TEST_EXECUTOR");
   if (!executor.empty() && ranks > 1) {
     EXPECT_EQ(rank.executor(), executor);
@@ -103,12 +112,20 @@ TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
   const Configuration configuration = GetParam();
   const Medium medium =
       std::ranges::find(all_routes(), std::string_view(configuration.route), &Route::name)->medium;
-  if (medium != Medium::kHostMemory) {
+  if (medium == Medium::kGpuMemory || medium == Medium::kRelay) {
     SKIP_WITHOUT_GPU();
   }
+  const std::string& machines = configuration.machines;
+  if (!machines.empty()) {
+    SKIP_WITHOUT_ISOLATION();
+  }
   const auto broker = medium == Medium::kRelay ? start_broker() : nullptr;
-  const ScopedVariable route("GANGWAY_REQUIRE", configuration.route);
-  in_ranks(isolated(configuration.ranks, broker.get()), [&](cli::Rank& rank) {
+  const ScopedVariable route("GANGWAY_REQUIRE", machines.empty() ? configuration.route : "");
+  in_processes(isolated(configuration.ranks, broker.get()), [&](const Process& process) {
+    if (!machines.empty()) move_to_machine(machines[process.rank]);
+    const cli::Library library;
+    cli::Rank rank(library, process.device, {process.rank, process.ranks});
+    must(rank.join(process.next_id()));
     expect_set_up_as_asked(rank, configuration);
     CaseMaker maker(rank.rank(), rank.ranks(), configuration.ranks);
     run_cases(rank, awkward_counts(maker));
@@ -116,9 +133,10 @@ TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
     for (const Case& call : beyond_the_ring(maker, rank, medium)) {
       run_cases(rank, {call});
     }
-    run_cases(rank, maker.many(is_slow_build() ? 300 : 3000, 16 * kKiB));
+    run_cases(rank, maker.many(is_slow_build() || !machines.empty() ? 300 : 3000, 16 * kKiB));
     run_cases(rank,
               maker.many(is_slow_build() ? 20 : 100, rank.device().is_gpu() ? 8 * kMiB : kMiB));
+    must(rank.leave());
   });
 }
 
@@ -126,10 +144,13 @@ std::vector<Configuration> configurations() {
   std::vector<Configuration> all;
   for (const Route& route : all_routes()) {
     for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) {
-      // The sanitizers see nothing new in a larger mesh.
-      if (!is_slow_build() || ranks <= 3 || ranks > kMaxPorts) all.push_back({route.name, ranks});
+      // Neither the sanitizers nor the network see anything new in more ranks.
+      const bool few = is_slow_build() || route.medium == Medium::kNetwork;
+      if (!few || ranks == 2 || ranks == 3) all.push_back({route.name, ranks});
     }
   }
+  all.push_back({"net", 5, "ababb"});
+  if (!is_slow_build()) all.insert(all.end(), {{"net", 8, "aaaabbbb"}, {"net", 7, "abcbccc"}});
   return all;
 }
 

@@ -59,8 +59,8 @@ void submit_parcels(const std::vector<Parcel>& parcels, Comm comm, bool grouped)
 
 void on_every_route(int ranks, const std::function<void(cli::Rank&)>& body) {
   const auto broker = start_broker();
-  for (const std::string route : {"direct", "relay", "host"}) {
-    if (route != "host" && !has_gpu()) continue;
+  for (const std::string route : {"direct", "relay", "host", "net"}) {
+    if (route != "host" && route != "net" && !has_gpu()) continue;
     SCOPED_TRACE(route);
     const ScopedVariable required("GANGWAY_REQUIRE", route);
     in_ranks(isolated(ranks, broker.get()), body);

@@ -1,5 +1,6 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <set>
@@ -58,8 +59,10 @@ void run_cases_on(const Process& process, Comm comm, std::vector<Case> cases) {
 // With the routes that this machine has, and on a GPU also where no descriptor can cross.
 void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body) {
   const auto broker = start_broker();
-  for (const std::string way : {"host", "direct", "relay", "sealed"}) {
-    if ((way != "host" && !has_gpu()) || (way == "sealed" && !why_no_isolation().empty())) continue;
+  for (const std::string way : {"host", "net", "direct", "relay", "sealed"}) {
+    if ((way != "host" && way != "net" && !has_gpu()) ||
+        (way == "sealed" && !why_no_isolation().empty()))
+      continue;
     SCOPED_TRACE(way);
     const ScopedVariable route("GANGWAY_REQUIRE", way == "sealed" ? "direct" : way);
     in_processes(way == "sealed" ? cli::Launch{ranks, cli::Isolation::kSealed}
@@ -154,6 +157,31 @@ TEST(Faults, ARankThatLeavesTooSoonIsNamedAndTheStreamIsHeld) {
 }
 
 // Rank 0 has sent all that it had to, and exits without a word while the others wait for rank 2.
+// Only its two neighbours in the ring have its pulse, and they do not need it.
+TEST(Faults, AStrangerWhoseSocketsOutliveItIsNamed) {
+  constexpr int kRanks = 9;
+  const Semaphore joined;
+  const Semaphore noticed;
+  const ScopedVariable patience("GANGWAY_INIT_TIMEOUT", "60");
+  in_processes({kRanks}, [&](const Process& process) {
+    const Scratch scratch(process.device);
+    Comm comm = join(process);
+    if (process.rank == 1) {
+      for (int others = 1; others < kRanks; ++others) joined.wait();
+      // Without the C library's handlers, the child keeps every socket open.
+      if (::syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) noticed.wait();
+      ::_exit(0);
+    }
+    joined.post();
+    if (process.rank == 5) scratch.submit(kFromRank1, comm);
+    // The latter if it was called before it had quite ended.
+    const std::string error = await_failure(comm, kRemoteError);
+    EXPECT_TRUE(mentions(error, "rank 1 has ended") || mentions(error, "rank 1 closed")) << error;
+    if (process.rank == 5) noticed.post();
+    EXPECT_EQ(ncclCommAbort(comm), kSuccess);
+  });
+}
+
 TEST(Faults, ARankThatEndsAfterItsPartIsNoFault) {
   in_processes(isolated(3), [](const Process& process) {
     Comm comm = join(process);
@@ -213,7 +241,6 @@ TEST(Faults, OnlyATimeoutMakesASlowRankAnError) {
 }
 
 TEST(Faults, AMachineThatFallsSilentIsNamed) {
-  SKIP_WITHOUT_GPU();
   SKIP_WITHOUT_ISOLATION();
   const ScopedVariable silence("GANGWAY_PEER_TIMEOUT", "1");
   const Semaphore joined;

@@ -36,6 +36,7 @@ TEST_F(OnGpu, SealedRanksPassALegacyHandle) {
 }
 
 TEST_F(OnGpu, SealedRanksWithEqualPidsAreToldSo) {
+  const ScopedVariable no_network("GANGWAY_REQUIRE", "direct,relay,host");
   in_processes({2, cli::Isolation::kSealed, false}, [](const Process& process) {
     nccl::Comm comm = nullptr;
     const auto result = nccl::ncclCommInitRank(&comm, 2, process.next_id(), process.rank);
@@ -136,7 +137,7 @@ TEST_F(OnGpu, AGraphOwnsItsGroup) {
 
 TEST_F(OnGpu, GraphsReplayBetweenEagerCalls) {
   const auto broker = start_broker();
-  for (const char* route : {"direct", "relay", "host"}) {
+  for (const char* route : {"direct", "relay", "host", "net"}) {
     const ScopedVariable routes("GANGWAY_REQUIRE", route);
     in_ranks(isolated(3, broker.get()), [](cli::Rank& rank) {
       const cuda::Stream side = must(cuda::create_stream());

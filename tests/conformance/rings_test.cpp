@@ -48,7 +48,9 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
     for (std::size_t index = 0; index < batches[0].size(); ++index) {
       for (int rank = 0; rank < kRanks; ++rank) {
         const Call call = batches[rank].call(index, devices[rank].stream());
-        if (call.collective.count > 0) must(launchers[rank]->enqueue(call));
+        for (const Stage& stage : stages_of(call, {kRanks})) {
+          must(launchers[rank]->enqueue(stage, call.stream));
+        }
       }
     }
     for (const Batch& batch : batches) batch.check();

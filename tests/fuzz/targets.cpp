@@ -8,6 +8,7 @@
 #include "broker/metrics.h"
 #include "channel/doorbells.h"
 #include "rendezvous/connection.h"
+#include "rendezvous/digest.h"
 #include "rendezvous/handshake.h"
 #include "rendezvous/messages.h"
 #include "rendezvous/unique_id.h"
@@ -124,7 +125,18 @@ std::vector<std::string> root_message_seeds() {
   const SentError failure{2, "peer-lost", "rank 1"};
   return {framed(Request{2, "host", 1000, false, "card", std::nullopt}) +
               framed(Request{2, "host", 1000, true, "", failure}),
-          framed(Reply{{"a", "b"}, failure})};
+          framed(Reply{"a", failure})};
+}
+
+int feed_digest(std::string_view input) {
+  const auto all = expand(input);
+  if (all) insist(expand(condense(*all)).value() == *all, "it condenses again");
+  return all ? 1 : 0;
+}
+
+std::vector<std::string> digest_seeds() {
+  return {condense(
+      std::vector<std::string>{"rank 0 of many", "rank 1 of many", "", std::string(300, 'x')})};
 }
 
 int feed_unique_id(std::string_view input) {
@@ -165,6 +177,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> targets{
       {"broker_requests", feed_broker_requests, broker_request_seeds},
       {"broker_report", feed_broker_report, broker_report_seeds},
+      {"digest", feed_digest, digest_seeds},
       {"doorbell", feed_doorbell, doorbell_seeds},
       {"handshake", feed_handshake, handshake_seeds},
       {"root_messages", feed_root_messages, root_message_seeds},

@@ -116,8 +116,9 @@ ResultCode run_fused(int gpu, const PlannedLaunch<kProtocol>& planned) {
     if (table != nullptr && !can_reach(gpu, table, plan.parts * sizeof(std::uint16_t))) {
       return kErrorIllegalAddress;
     }
-    shared.tags[lane] = next_tag(shared.tags[lane], launch.work.signature);
-    FusedLane runner{gpu, launch, kProtocol, lane, shared.tags[lane]};
+    std::uint32_t& tag = launch.oversight.tag(lane);
+    tag = next_tag(tag, launch.work.signature);
+    FusedLane runner{gpu, launch, kProtocol, lane, tag};
     if (!interpret(launch.work, plan, lane, runner)) shared.abandoned = 1;
     if (!runner.in_bounds) return kErrorIllegalAddress;
   }
@@ -125,7 +126,7 @@ ResultCode run_fused(int gpu, const PlannedLaunch<kProtocol>& planned) {
 }
 
 ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
-  const auto [shared, board] = launch.oversight;
+  const auto [shared, board, history] = launch.oversight;
   const auto handovers = std::span(launch.handovers).first(launch.handover_count);
   const std::uint32_t tag = launch.tag();
   for (const Handover& handover : handovers) {
@@ -140,7 +141,7 @@ ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
   for (const Move& move : std::span(launch.moves).first(launch.move_count)) {
     if (!checked_move(gpu, move, launch.slots, launch.reduction)) return kErrorIllegalAddress;
   }
-  shared->tags[0] = tag;
+  shared->tags[history][0] = tag;
   for (const Handover& handover : handovers) {
     write_word(handover.lower, 0);
     if (handover.sends) write_word(handover.tag, tag);

@@ -20,6 +20,8 @@ constexpr unsigned kSecondsUntilHung = 60;
 
 enum class Child { kNone, kForked, kClonedBehindOurBack };
 
+bool is_on_network(std::uint64_t seed) { return seed % 5 == 0; }
+
 struct Fate {
   int ranks;
   int victim;
@@ -31,7 +33,10 @@ struct Fate {
     std::mt19937_64 random(seed);
     const int ranks = random() % 12 == 0 ? kMostRanks : 2 + static_cast<int>(random() % 3);
     const bool early = random() % 2 == 0;
-    const std::uint64_t longest = (has_gpu() ? 30'000 : 2'000) * ranks;
+    const std::uint64_t longest = (has_gpu()             ? 30'000
+                                   : is_on_network(seed) ? 15'000
+                                                         : 2'000) *
+                                  ranks;
     return {ranks, static_cast<int>(random() % ranks), early,
             std::chrono::microseconds(random() % longest),
             static_cast<Child>(random() % (early ? 2 : 3))};
@@ -143,6 +148,7 @@ void judge_survivor(const Record& record, int rank, int victim, KillRound& round
 
 KillRound run_kill_round(std::uint64_t seed, std::size_t ballast_bytes) {
   const Fate fate = Fate::draw(seed);
+  const ScopedVariable route("GANGWAY_REQUIRE", is_on_network(seed) ? "net" : "");
   KillRound round;
   round.story = text("seed {}: rank {} of {} dies {} us after the {} of init, child {}", seed,
                      fate.victim, fate.ranks, fate.delay.count(), fate.early ? "start" : "end",

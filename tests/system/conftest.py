@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import GANGWAY, clean_environment
+from lab import Lab
 from simulated import Machine
 
 
@@ -68,6 +69,13 @@ def machine(start, rank, tmp_path):
         return Machine(start, rank, directory, {"gpus": 2} | description)
 
     return make
+
+
+@pytest.fixture
+def lab(start, namespaces):
+    if "--map-root-user" in namespaces:
+        pytest.skip("machines that share a switch need root")
+    return Lab(start)
 
 
 @pytest.fixture(scope="session")

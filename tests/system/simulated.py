@@ -23,6 +23,7 @@ class Machine:
             "SIMULATED_MACHINE": json.dumps(description),
             "SIMULATED_STATE": self.state,
             "GANGWAY_DEVICE": "cuda",
+            "NCCL_SOCKET_IFNAME": "lo",
             "GANGWAY_DIR": directory,
         }
 

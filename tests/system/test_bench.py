@@ -86,7 +86,7 @@ def test_a_library_given_by_path_is_measured():
         (["--isolate", "container"], "--isolate needs --ranks"),
         (["--ranks", 2, "--isolate", "vm"], "--isolate"),
         (["--ranks", 2, "hypercube"], "'hypercube' is not supported"),
-        (["--ranks", 2, "--route", "net"], "direct, relay, host"),
+        (["--ranks", 2, "--route", "rail"], "direct, relay, host, net"),
         (["--ranks", 2, "-b", "1X"], "'1X' is not a size"),
         (["--ranks", 2, "-b", "2M", "-e", "1M"], "-b 2M is larger than -e 1M"),
         (["--ranks", 2, "-f", 1], "--stepfactor"),
@@ -172,7 +172,7 @@ def test_no_rank_outlives_the_command(start):
 
 @pytest.mark.usefixtures("namespaces")
 def test_sealed_ranks_on_the_cpu_are_told_to_share_a_directory(tmp_path):
-    result = bench("--ranks", 2, "--isolate", "sealed", GANGWAY_DIR=tmp_path)
+    result = bench("--ranks", 2, "--isolate", "sealed", "--route", "host", GANGWAY_DIR=tmp_path)
     assert result.returncode == 1
     assert "[no-shared-socket]" in result.stderr
 

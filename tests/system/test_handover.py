@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitized library cannot be
 
 MOCK = BUILD / "tests/mock_nccl/libnccl.so.2"
 NVLINK = {"nvlinks": [[0, 1, 4]]}
+ELSEWHERE = "mount --bind $0 /proc/sys/kernel/random/boot_id"
 JOIN_AND_LEAVE = "call('ncclCommDestroy', join())"
 
 
@@ -81,8 +82,13 @@ def besides(own, **by_rank):
         (NVLINK, besides(masked, MOCK_NCCL_VERSION=[23007, 22705]), "gangway: .* 1 has 22705"),
         (
             NVLINK,
-            besides(withheld, NCCL_HOSTID="ab", NCCL_SHM_DISABLE="11"),
+            besides(withheld, NCCL_HOSTID="ab", NCCL_SHM_DISABLE="11", NCCL_SOCKET_IFNAME="xx"),
             "nccl: .*\\[no-route]",
+        ),
+        (
+            NVLINK,
+            besides(withheld, NCCL_HOSTID="ab", NCCL_SHM_DISABLE="11"),
+            "gangway: .* plain sockets",
         ),
     ],
 )
@@ -99,7 +105,11 @@ def test_one_rank_stays(decision):
     [
         ("hostname other", "gangway: .* differ in host name"),
         ("mount -t tmpfs shm /dev/shm", "gangway: .* or /dev/shm"),
-        ("mount --bind $0 /proc/sys/kernel/random/boot_id", "nccl: .* on different machines"),
+        (ELSEWHERE, "gangway: "),
+        (
+            f"{ELSEWHERE} && export NCCL_NET_PLUGIN=ofi",
+            "nccl: .* on different machines, with RDMA or",
+        ),
     ],
 )
 def test_the_decision_for_a_rank_that_is_set_apart(
@@ -107,7 +117,9 @@ def test_the_decision_for_a_rank_that_is_set_apart(
 ):
     (tmp_path / "boot_id").write_text("2f1c7a52-0d0e-4c57-9f0b-5a1de3b6c001\n")
     apart = [*namespaces, "--uts", "sh", "-c", f'{change} && exec "$@"', tmp_path / "boot_id"]
-    assert re.match(expected, found := decision(inside=lambda n: apart if n else [])), found
+    assert re.match(
+        expected, found := decision(inside=lambda n: apart if n else ["env", "NCCL_NET_PLUGIN=ofi"])
+    ), found
 
 
 def test_ranks_with_one_dev_shm_and_two_networks_stay(decision, namespaces):

@@ -100,7 +100,7 @@ def test_a_stranger_learns_nothing_of_the_key_and_a_silent_one_is_dropped(rank, 
         (hello() + b"\x01" * 32, "[wrong-key]"),
         (None, "Connection refused"),  # Its own words, as a socket connected to itself hears.
         (hello(VERSION + 1), "[version-mismatch]"),
-        (b"HTTP/1.1 400 Bad Request\r\n", "something that is not gangway"),
+        (b"HTTP/1.1 400 Bad Request\r\n", "it answered in another protocol"),
     ],
 )
 def test_a_rank_does_not_trust_an_impostor(rank, port, answer, cause):
@@ -121,7 +121,7 @@ def test_a_call_that_the_deadline_cuts_short_does_not_hide_the_answer_before(ran
         with server.accept()[0] as caller, contextlib.suppress(OSError):
             caller.sendall(b"HTTP/1.1 400 Bad Request\r\n")
             read_to_end(caller)
-        expect_failure([process], "no answer", "something that is not gangway")
+        expect_failure([process], "it said nothing", "it answered in another protocol")
 
 
 def test_missing_ranks_are_named_on_every_rank(rank):

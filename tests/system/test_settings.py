@@ -119,8 +119,10 @@ def test_variables_that_leave_routes_out(machine, variables, expected):
 
 
 def test_with_every_route_left_out_each_is_named(machine):
-    for errors in machine().failed_job(masked, NCCL_SHM_DISABLE=1, NCCL_P2P_DISABLE=1):
-        assert all(f"[{cause}]" in errors for cause in ("no-route", "p2p-disabled", "shm-disabled"))
+    left_out = {"NCCL_SHM_DISABLE": 1, "NCCL_P2P_DISABLE": 1, "NCCL_SOCKET_IFNAME": "none"}
+    for errors in machine().failed_job(masked, **left_out):
+        for cause in ("no-route", "p2p-disabled", "shm-disabled", "no-network-path"):
+            assert f"[{cause}]" in errors
 
 
 @pytest.mark.parametrize(

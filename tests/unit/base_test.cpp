@@ -36,9 +36,9 @@ TEST(Settings, ABadValueIsQuoted) {
 }
 
 TEST(Wire, OnlyTheWholeMessageDecodes) {
-  const std::string bytes = wire::encode(Reply{{"one", "", "three"}, SentError{2, "id", "why"}});
+  const std::string bytes = wire::encode(Reply{"one", SentError{2, "id", "why"}});
   const auto reply = must(wire::decode<Reply>(bytes));
-  EXPECT_EQ(reply.contributions, (std::vector<std::string>{"one", "", "three"}));
+  EXPECT_EQ(reply.contributions, "one");
   EXPECT_EQ(reply.failure.value_or(SentError{}).detail, "why");
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_FALSE(wire::decode<Reply>(bytes.substr(0, size))) << size;

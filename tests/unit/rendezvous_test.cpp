@@ -3,6 +3,10 @@
 #include "base/random.h"
 #include "rendezvous/acceptor.h"
 #include "rendezvous/dial.h"
+#include "rendezvous/digest.h"
+#include "rendezvous/hosting.h"
+#include "rendezvous/interfaces.h"
+#include "rendezvous/session.h"
 #include "rendezvous/unique_id.h"
 #include "support/expect.h"
 #include "support/machine.h"
@@ -15,12 +19,15 @@ using std::chrono::seconds;
 TEST(UniqueId, KeepsTheHostsThatFit) {
   const std::string long_host = "2001:db8:1111:2222:3333:4444:5555:6666";
   const UniqueId id{random_bytes<32>(),
-                    {random_bytes<8>(), 1234, {"192.0.2.1", long_host, long_host, "127.0.0.1"}}};
+                    {random_bytes<8>(),
+                     1234,
+                     {"192.0.2.1", long_host, long_host, long_host, long_host, "127.0.0.1"}}};
   const UniqueId back = must(UniqueId::unpack(id.pack()));
   EXPECT_EQ(back.key, id.key);
   EXPECT_EQ(back.root.name, id.root.name);
   EXPECT_EQ(back.root.port, 1234);
-  EXPECT_EQ(back.root.hosts, (std::vector<std::string>{"192.0.2.1", long_host, "127.0.0.1"}));
+  EXPECT_EQ(back.root.hosts,
+            (std::vector<std::string>{"192.0.2.1", long_host, long_host, long_host, long_host}));
 }
 
 TEST(UniqueId, AHostNameTooLongForItComesFromTheEnvironment) {
@@ -35,6 +42,44 @@ TEST(UniqueId, ForeignAndNewerIdsAreNamed) {
   PackedId newer = UniqueId().pack();
   ++newer[sizeof kMagic];
   EXPECT_EQ(cause_of(UniqueId::unpack(newer)), "version-mismatch");
+}
+
+TEST(UniqueId, HasRoomForTheAddressesOfAMachineWithManyCards) {
+  UniqueId id{{1}, {{2}, 80, {"2001:db8:aaaa:bbbb:cccc:dddd:eeee:ffff"}}};
+  for (int card = 0; card < 11; ++card) id.root.hosts.push_back(text("192.168.{}.100", 100 + card));
+  EXPECT_EQ(must(UniqueId::unpack(id.pack())).root.hosts, id.root.hosts);
+}
+
+TEST(Digest, AThousandLikeContributionsCostLittleMoreThanTheirDifferences) {
+  std::vector<std::string> all{"", std::string(1000, 'x')};
+  for (int rank = 0; rank < 1000; ++rank) all.push_back(text("{:-^200}", 1000 + rank));
+  const std::string condensed = condense(all);
+  EXPECT_LT(condensed.size(), 8000);
+  EXPECT_EQ(must(expand(condensed)), all);
+  EXPECT_FALSE(expand(condensed.substr(0, condensed.size() - 1)));
+}
+
+TEST(Root, ServesAThousandRanksAndTellsEachOnlyWhatItAsks) {
+  const int ranks = is_slow_build() ? 128 : 1024;
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_max < 8192) {
+    GTEST_SKIP() << "this process may not open enough files";
+  } else {
+    limit.rlim_cur = limit.rlim_max;  // All the ranks are in it too.
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  const UniqueId id = must(make_fresh_id());
+  std::vector<std::jthread> threads;
+  threads.reserve(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      Session session(id, rank, ranks, seconds(60));
+      const std::vector wanted{(rank + 7) % ranks, rank / 2};
+      EXPECT_EQ(session.gather_from(wanted, rank).value_or(std::vector<int>()), wanted);
+      const auto all = session.all_gather(rank, /*last_round=*/true).value_or(std::vector<int>());
+      EXPECT_TRUE(std::ssize(all) == ranks && std::ranges::is_sorted(all) &&
+                  all.back() == ranks - 1);
+    });
+  }
 }
 
 TEST(UniqueId, FromAnAddress) {

@@ -28,6 +28,8 @@ class FakeSysfs {
     std::filesystem::create_symlink(root_.path() / "devices" / device, root_.path() / name);
   }
 
+  void write(const std::string& file, const char* content) const { root_.write(file, content); }
+
   Sysfs open() const { return Sysfs(root_.path()); }
 
   std::string path_of(const char* a, const char* b) const {
@@ -66,6 +68,18 @@ TEST(Sysfs, PciPathsAreNamedAsNvidiaSmiNamesThem) {
     EXPECT_EQ(sys.path_of("0000:10:00.0", other), name);
     EXPECT_EQ(sys.path_of(other, "0000:10:00.0"), name);
   }
+}
+
+TEST(Sysfs, OnlyAnRdmaDeviceWithAnActivePortIsUsable) {
+  const FakeSysfs sys;
+  for (const auto& [name, state] : {std::pair("mlx5_0", "1: DOWN\n"), {"mlx5_1", "4: ACTIVE\n"}}) {
+    sys.link(text("class/infiniband/{}/device", name), "pci0000:00/0000:00:05.0");
+    sys.write(text("class/infiniband/{}/ports/1/state", name), state);
+  }
+  sys.link("class/net/eth0/device", "pci0000:00/0000:00:06.0");
+  const std::vector<Nic> usable = sys.open().rdma_nics();
+  ASSERT_EQ(usable.size(), 1);
+  EXPECT_EQ(usable[0].name, "mlx5_1");
 }
 
 TEST(Sysfs, AFlatTreeOrNoneAtAllIsNoError) {

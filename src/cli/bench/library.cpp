@@ -64,7 +64,7 @@ Status Library::submit(const Collective& collective, const void* input, void* ou
       return check(ncclSend(input, count, type, collective.root, comm, stream));
     case Collective::Kind::kReceive:
       return check(ncclRecv(output, count, type, collective.root, comm, stream));
-    case Collective::Kind::kAllReduce: break;
+    default: break;
   }
   return check(ncclAllReduce(input, output, count, type, op, comm, stream));
 }

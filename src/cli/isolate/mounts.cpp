@@ -48,6 +48,21 @@ Status cover_meeting_places(std::vector<std::string> kept) {
   return {};
 }
 
+// UCX finds interfaces in /sys, which still shows those of the machine. The rest of it stays, for
+// the sake of the cgroups that are mounted there. If this is refused, only the net route suffers.
+void show_own_interfaces() {
+  const std::string fresh = "/tmp/gangway-sys";
+  if (::mkdir(fresh.c_str(), 0700) != 0) return;
+  if (::mount("sysfs", fresh.c_str(), "sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+              nullptr) == 0) {
+    for (const std::string part : {"/class/net", "/devices/virtual/net"}) {
+      ::mount((fresh + part).c_str(), ("/sys" + part).c_str(), nullptr, MS_BIND, nullptr);
+    }
+    ::umount2(fresh.c_str(), MNT_DETACH);
+  }
+  ::rmdir(fresh.c_str());
+}
+
 Status make_meeting_directory() {
   GW_TRY(check_errno(::mkdir(kCommonDirectory, 0700), "making the meeting directory"));
   if (::access(kBrokerDirectory, F_OK) != 0) return {};
@@ -74,6 +89,7 @@ Status mount_private_directories(bool with_common_directory, std::vector<std::st
   GW_TRY(cover_meeting_places(std::move(kept)));
   if (!with_common_directory) GW_TRY(make_meeting_directory());
   ::setenv(setting::kDirectory.name, kCommonDirectory, 1);
+  show_own_interfaces();
   // CUDA does not start while /proc shows another PID namespace.
   return check_errno(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
                      "mounting a private /proc");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <list>
 
 #include "comm/watch/line.h"
@@ -17,7 +19,10 @@ struct Letter {
 struct Contact {
   std::list<Line> lines;  // Two, if each called the other.
   PeerPulse pulse;
+  bool reported_dead = false;
   std::list<Letter> letters;
+  std::vector<std::function<Status()>> checks;  // Of the links to it.
+  Clock::duration broken_for{};
 
   // A rank that has left makes no more calls, but until its lines close it may still write letters.
   Status presence;
@@ -33,7 +38,8 @@ struct Contact {
 
   // One line is enough, and keeps the notes in order.
   void send(const Note& note) {
-    if (!lines.empty()) lines.front().send(note);
+    const auto line = std::ranges::find(lines, false, &Line::awaits_greeting);
+    if (line != lines.end()) line->send(note);
   }
 
   void close(const Error& why) {

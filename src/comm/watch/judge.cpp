@@ -64,6 +64,15 @@ Status Watch::judge_wait(int rank, Contact& contact) {
   if (std::min(contact.awaited_for, contact.absent_for) >= kTimeForLastData) {
     return contact.presence;
   }
+  for (const auto& check : contact.checks) {
+    const Status link =
+        contact.awaited_for >= kTimeForLastData && contact.presence ? check() : Status();
+    // The rank's own word, if one is coming, says more.
+    if (!link && (contact.broken_for += Watcher::kTick) >= kTimeForLastData) {
+      return fail(cause::kPeerLost, "the network connection to rank {} broke: {}", rank,
+                  link.error().detail);
+    }
+  }
   const auto complaint = [&](milliseconds time) {
     return text(
         "rank {} has waited {:g} s for rank {}{}. {}", rank_, in_seconds(time), rank,

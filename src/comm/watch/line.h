@@ -14,6 +14,8 @@ struct Note {
     kInquiry,     // From a rank that waits: its latest collectives.
     kAnswer,      // The last call of the rank that it asked.
     kLetter,      // For a thread of the program, which asks for it by its topic.
+    kObituary,    // The body is a rank that has ended with its sockets still open.
+    kGreeting,    // A caller's first, unless it hands the connection over.
     kHandOver,    // A letter that brings its connection along.
   };
 
@@ -28,6 +30,9 @@ struct Note {
 class Line {
  public:
   explicit Line(Connection connection) : connection_(std::move(connection)) {}
+
+  // Nothing is said to a caller before its greeting, since it may want the connection for a link.
+  bool awaits_greeting = false;
 
   pollfd watch() const;
 

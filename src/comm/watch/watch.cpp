@@ -50,14 +50,14 @@ Result<PeerPulse> Watch::receive_pulse(const Connection& connection, Deadline de
 void Watch::add_line(int rank, Connection connection, std::optional<PeerPulse> pulse) {
   const std::lock_guard lock(mutex_);
   if (pulse) contacts_[rank].pulse = std::move(*pulse);
-  adopt(rank, std::move(connection));
+  Line& line = adopt(rank, std::move(connection));
+  if (failed_) line.send(news_of_failure());
   watcher_->wake();
 }
 
-void Watch::adopt(int rank, Connection connection) {
+Line& Watch::adopt(int rank, Connection connection) {
   connection.limit_silence(limits_.silence);
-  Line& line = contacts_[rank].lines.emplace_back(std::move(connection));
-  if (failed_) line.send(news_of_failure());
+  return contacts_[rank].lines.emplace_back(std::move(connection));
 }
 
 void Watch::answer_calls(std::unique_ptr<Acceptor> acceptor, std::vector<SocketName> names) {
@@ -67,9 +67,9 @@ void Watch::answer_calls(std::unique_ptr<Acceptor> acceptor, std::vector<SocketN
   watcher_->wake();
 }
 
-void Watch::add_check(std::function<Status()> check) {
+void Watch::add_check(std::function<Status()> check, std::optional<int> about) {
   const std::lock_guard lock(mutex_);
-  checks_.push_back(std::move(check));
+  (about ? contacts_[*about].checks : checks_).push_back(std::move(check));
 }
 
 Status Watch::check_peer(int rank) {
@@ -121,7 +121,8 @@ bool Watch::has_line(int rank) {
   const std::lock_guard lock(mutex_);
   const auto contact = contacts_.find(rank);
   return contact != contacts_.end() &&
-         (!contact->second.lines.empty() || !contact->second.reachability);
+         (!std::ranges::all_of(contact->second.lines, &Line::awaits_greeting) ||
+          !contact->second.reachability);
 }
 
 void Watch::send(int rank, const Note& note) {
@@ -176,13 +177,14 @@ void Watch::take_calls() {
     return set_failure(arrivals.error());
   }
   for (auto& [rank, connection] : *arrivals) {
-    if (rank >= 0 && std::cmp_less(rank, names_.size())) adopt(rank, std::move(connection));
+    if (rank < 0 || rank >= std::ssize(names_)) continue;
+    adopt(rank, std::move(connection)).awaits_greeting = true;
   }
 }
 
 void Watch::read_lines(int rank, Contact& contact, const std::set<int>* ready) {
   // Looked at first, so that all that the rank said before it died is heard.
-  const bool died = contact.reachability && contact.pulse.has_stopped();
+  const bool died = contact.reachability && (contact.reported_dead || contact.pulse.has_stopped());
   std::optional<Error> ended;
   for (auto line = contact.lines.begin(); line != contact.lines.end();) {
     const bool due = died || ready == nullptr || ready->contains(line->watch().fd);
@@ -192,6 +194,9 @@ void Watch::read_lines(int rank, Contact& contact, const std::set<int>* ready) {
       line = contact.lines.erase(line);
     } else if (!*note) {
       ++line;
+    } else if ((*note)->kind == Note::kGreeting) {
+      line->awaits_greeting = false;
+      if (failed_) line->send(news_of_failure());
     } else if ((*note)->kind == Note::kHandOver) {
       contact.letters.push_back({(*note)->topic, "", line->take_connection()});
       line = contact.lines.erase(line);
@@ -202,8 +207,14 @@ void Watch::read_lines(int rank, Contact& contact, const std::set<int>* ready) {
   }
   if (died) ended = fail(cause::kPeerLost, "rank {} has ended", rank).value();
   if (!died && (!ended || !contact.lines.empty())) return;
+  const bool is_hidden = contact.reported_dead || !contact.lines.empty();
   contact.close(*ended);
-  if (!names_.empty()) remove_socket_files(names_[rank]);
+  if (names_.empty()) return;
+  remove_socket_files(names_[rank]);
+  // Beyond a mesh, ranks that do not have its pulse may be waiting for it.
+  for (auto& [other, told] : contacts_) {
+    if (is_hidden) told.send({Note::kObituary, wire::encode(rank)});
+  }
 }
 
 void Watch::hear(int rank, Contact& contact, Note note) {
@@ -212,6 +223,11 @@ void Watch::hear(int rank, Contact& contact, Note note) {
     set_failure(sent ? sent->open() : sent.error());
   } else if (note.kind == Note::kLeft) {
     contact.presence = fail(cause::kPeerLost, "rank {} {}", rank, note.body);
+  } else if (note.kind == Note::kObituary) {
+    const int dead = wire::decode<int>(note.body).value_or(-1);
+    if (dead < 0 || dead == rank_ || dead >= std::ssize(names_)) return;
+    contacts_[dead].reported_dead = true;
+    watcher_->wake();
   } else if (note.kind == Note::kInquiry) {
     const std::lock_guard lock(calls_mutex_);
     if (const Status agreed = calls_.compare(rank_, rank, note.body); !agreed) {

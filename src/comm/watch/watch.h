@@ -39,8 +39,8 @@ class Watch final : Watcher::Ward {
   void add_line(int rank, Connection connection, std::optional<PeerPulse> pulse = std::nullopt);
   // Takes calls from any rank. `names` is by rank, to remove the socket files of those that die.
   void answer_calls(std::unique_ptr<Acceptor> acceptor, std::vector<SocketName> names);
-  // An error from it is a fault.
-  void add_check(std::function<Status()> check);
+  // An error from it is a fault: at once, or only when the rank that it is `about` is awaited.
+  void add_check(std::function<Status()> check, std::optional<int> about);
 
   Status health() const { return failed_ ? fail(failure_) : Status(); }
   // As a PeerCheck.
@@ -79,7 +79,7 @@ class Watch final : Watcher::Ward {
   Status sign_off();
 
   // These need the lock.
-  void adopt(int rank, Connection connection);
+  Line& adopt(int rank, Connection connection);
   void take_calls();
   // Without `ready`, all of them.
   void read_lines(int rank, Contact& contact, const std::set<int>* ready);

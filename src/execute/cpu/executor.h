@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "execute/cpu/patience.h"
+#include "execute/cpu/waiter.h"
 #include "execute/executor.h"
 
 namespace gangway {
 
 // Runs each task to its end on the calling thread.
-std::unique_ptr<Executor> make_cpu_executor(const Channels& channels, Board board,
-                                            PeerCheck check_peer);
+std::unique_ptr<Executor> make_cpu_executor(const ByTeam<std::optional<Channels>>& channels,
+                                            const Schedule& schedule, Waiter waiter);
 
 }  // namespace gangway

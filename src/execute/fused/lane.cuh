@@ -24,7 +24,7 @@ class Lane {
       sequence_ = stored_sequence();
       healthy_ = launch.oversight.state->abandoned == 0;
     } else if (thread() == kLaneEnds) {
-      std::uint32_t& tag = launch.oversight.state->tags[lane];
+      std::uint32_t& tag = launch.oversight.tag(lane);
       shared_.tag = tag = next_tag(tag, launch.work.signature);
     }
   }

@@ -48,34 +48,35 @@ class FusedLauncher final : public Launcher {
         tuning_(channels.medium == Medium::kGpuMemory ? kOverGpuMemory : kOverHostMemory),
         layout_(carve(channels, blocks, tuning_)) {}
 
-  Status enqueue(const Call& call) override {
-    if (uses_packets(call.collective)) {
+  Status enqueue(const Stage& stage, cuda::StreamHandle stream) override {
+    if (uses_packets(stage.collective)) {
       return launch<Protocol::kPackets>(
-          Kernel::kFusedPackets, call,
+          Kernel::kFusedPackets, stage, stream,
           {tuning_.packet_slot, layout_.lanes, kLeastPacketBytesPerLane});
     }
-    return launch<Protocol::kBulk>(Kernel::kFusedBulk, call,
+    return launch<Protocol::kBulk>(Kernel::kFusedBulk, stage, stream,
                                    {layout_.bulk_slot_bytes, layout_.lanes, tuning_.least_bulk});
   }
 
  private:
   template <Protocol kProtocol>
-  Status launch(Kernel kernel, const Call& call, CutLimits limits) const {
+  Status launch(Kernel kernel, const Stage& stage, cuda::StreamHandle stream,
+                CutLimits limits) const {
     const Neighbourhood& neighbourhood = channels_.neighbourhood;
-    const Goal goal = goal_for(call.collective, neighbourhood, tuning_.most_in_one_shot);
+    const Goal goal = goal_for(stage.collective, channels_, tuning_.most_in_one_shot);
     PlannedLaunch<kProtocol> planned{};
     planned.plan_count = std::clamp(neighbourhood.rings(), 1, planned.kMostPlans);
     for (std::uint32_t ring = 0; ring < planned.plan_count; ++ring) {
-      planned.plans[ring] = for_gpu(plan_for(call.collective, neighbourhood, goal, ring));
+      planned.plans[ring] = for_gpu(plan_for(stage.collective, neighbourhood, goal, ring));
     }
     // The same number for each ring.
     if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
     planned.common = {oversight_, reinterpret_cast<FusedState*>(state_.get()), layout_,
-                      work_of(call, neighbourhood, planned.plans[0], limits), channels_.ports};
+                      work_of(stage, planned.plans[0], limits), channels_.ports};
     const std::uint32_t lanes = planned.common.work.cut.lanes;
     const std::uint32_t blocks = std::min(blocks_, lanes);
     const auto threads = static_cast<std::uint32_t>(divide_up(lanes, blocks) * kLaneThreads);
-    return gpu_.launch(kernel, blocks, threads, planned, call.stream);
+    return gpu_.launch(kernel, blocks, threads, planned, stream);
   }
 
   // Points the plan at the GPU's copy of the rings' orders.

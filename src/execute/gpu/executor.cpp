@@ -9,8 +9,11 @@ namespace {
 
 class GpuExecutor final : public Executor {
  public:
-  GpuExecutor(const Gpu& gpu, int ranks, LaunchOrder order, Launchers launchers)
-      : gpu_(gpu), ranks_(ranks), order_(std::move(order)), launchers_(std::move(launchers)) {}
+  GpuExecutor(const Gpu& gpu, const Schedule& schedule, LaunchOrder order, Launchers launchers)
+      : gpu_(gpu),
+        schedule_(schedule),
+        order_(std::move(order)),
+        launchers_(std::move(launchers)) {}
 
   Status run(const Task& task) override {
     GW_TRY(launchers_.for_exchanges.check(task.exchange));
@@ -34,27 +37,23 @@ class GpuExecutor final : public Executor {
   }
 
   void abort() override {
-    launchers_.usual->abort();
-    if (launchers_.for_large) launchers_.for_large->abort();
+    for (const auto& launcher : launchers_.of_teams) {
+      if (launcher) launcher->abort();
+    }
   }
 
  private:
   Status enqueue(const Task& task, cuda::StreamHandle stream) {
-    for (Call call : task.calls) {
-      call.stream = stream;
-      if (needs_plan(call)) GW_TRY(launcher_for(call.collective).enqueue(call));
+    for (const Call& call : task.calls) {
+      for (const Stage& stage : stages_of(call, schedule_)) {
+        GW_TRY(launchers_.of_teams[stage.team]->enqueue(stage, stream));
+      }
     }
     return launchers_.for_exchanges.enqueue(task.exchange, stream);
   }
 
-  Launcher& launcher_for(const Collective& collective) const {
-    const std::size_t bytes = collective.bytes() * (collective.counts_one_share() ? ranks_ : 1);
-    const bool large = launchers_.for_large && bytes > kLargestSmallMessage;
-    return large ? *launchers_.for_large : *launchers_.usual;
-  }
-
   const Gpu& gpu_;
-  const int ranks_;
+  const Schedule schedule_;
   LaunchOrder order_;
   Launchers launchers_;
   std::vector<cuda::StreamHandle> streams_;
@@ -62,10 +61,10 @@ class GpuExecutor final : public Executor {
 
 }  // namespace
 
-Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, int ranks,
+Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, const Schedule& schedule,
                                                     Launchers launchers) {
   GW_ASSIGN(auto order, LaunchOrder::create());
-  return std::make_unique<GpuExecutor>(gpu, ranks, std::move(order), std::move(launchers));
+  return std::make_unique<GpuExecutor>(gpu, schedule, std::move(order), std::move(launchers));
 }
 
 }  // namespace gangway

@@ -2,6 +2,7 @@
 
 #include "channel/board.h"
 #include "channel/layout.h"
+#include "channel/tag.h"
 
 namespace gangway {
 
@@ -9,7 +10,7 @@ namespace gangway {
 // captured launch can be replayed.
 struct SharedState {
   // Each lane's tag after its latest collective. The first lane has a part in all of them.
-  std::uint32_t tags[kMaxLanes];
+  std::uint32_t tags[kHistories][kMaxLanes];
   // Set once a kernel has given up. Later ones would compute on its unfinished output.
   std::uint32_t abandoned;
 };
@@ -18,6 +19,9 @@ struct SharedState {
 struct Oversight {
   SharedState* state = nullptr;
   Board board;
+  std::uint32_t history = 0;
+
+  GW_PORTABLE std::uint32_t& tag(std::uint32_t lane) const { return state->tags[history][lane]; }
 };
 
 }  // namespace gangway

@@ -41,7 +41,7 @@ struct StreamLaunch {
   std::array<Handover, std::size_t{2} * kMaxPorts> handovers;
 
   GW_PORTABLE std::uint32_t tag() const {
-    return starts_call ? next_tag(oversight.state->tags[0], signature) : oversight.state->tags[0];
+    return starts_call ? next_tag(oversight.tag(0), signature) : oversight.tag(0);
   }
 };
 

@@ -21,6 +21,9 @@ constexpr std::uint32_t kStreamSlots = 2;
 // While the broker copies one lane's slot, the GPU works on the other's.
 constexpr std::uint32_t kLeastRelayLanes = 2;
 constexpr std::uint32_t kLeastBytesPerLane = 2 * kMiB;
+// A network is slow enough for far smaller pieces to be worth overlapping.
+constexpr std::uint32_t kLargestNetSlot = 2 * kMiB;
+constexpr std::uint32_t kLeastBytesPerNetLane = 256 * kKiB;
 constexpr std::uint32_t kBytesPerBlock = 32 * kKiB;
 static_assert(kMaxRings <= kRelayCollectiveLanes);
 
@@ -42,24 +45,31 @@ struct PortSlots {
   static PortSlots of(const Channels& channels, int port) {
     const Flags& flags = channels.flags[port];
     if (flags.own == nullptr) return {};
+    const bool by_broker = flags.relayed && flags.courier == nullptr;
     const std::size_t skipped = flags.relayed ? 0 : kSignalBytes;
     return {flags, channels.ports.inbox[port] + skipped, channels.ports.outbox[port] + skipped,
-            flags.relayed ? 1 : kStreamSlots, channels.ports.rank[port]};
+            by_broker ? 1 : kStreamSlots, channels.ports.rank[port]};
   }
 };
 
 struct StreamLayout {
   std::uint32_t lanes;
   std::uint32_t slot_bytes;
+  std::uint32_t least_lane_bytes;
   std::uint32_t most_blocks;
   std::array<PortSlots, kMaxPorts> ports{};
 
   StreamLayout(const Channels& channels, std::uint32_t blocks)
       : lanes(std::max<std::uint32_t>(channels.neighbourhood.rings(),
-                                      channels.medium == Medium::kRelay ? kLeastRelayLanes : 1)),
+                                      channels.medium >= Medium::kRelay ? kLeastRelayLanes : 1)),
         slot_bytes(static_cast<std::uint32_t>(
             round_down((channels.inbox_bytes - kSignalBytes) / kStreamSlots / lanes, 4 * kKiB))),
+        least_lane_bytes(kLeastBytesPerLane),
         most_blocks(blocks) {
+    if (channels.medium == Medium::kNetwork) {
+      slot_bytes = std::min(slot_bytes, kLargestNetSlot);
+      least_lane_bytes = kLeastBytesPerNetLane;
+    }
     for (int port = 0; port < kMaxPorts; ++port) ports[port] = PortSlots::of(channels, port);
   }
 };
@@ -158,7 +168,7 @@ class StreamLauncher final : public Launcher {
   StreamLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
                  Oversight oversight, cuda::DeviceMemory state)
       : gpu_(gpu),
-        neighbourhood_(channels.neighbourhood),
+        channels_(channels),
         layout_(channels, blocks),
         oversight_(oversight),
         state_(std::move(state)) {}
@@ -169,24 +179,25 @@ class StreamLauncher final : public Launcher {
     return raiser.finish();
   }
 
-  Status enqueue(const Call& call) override {
-    const Collective& collective = call.collective;
+  Status enqueue(const Stage& stage, cuda::StreamHandle stream) override {
+    const Collective& collective = stage.collective;
+    const Neighbourhood& neighbourhood = channels_.neighbourhood;
     // Lanes take turns, so chains in opposite directions would wait for each other's whole length.
-    const int rings = collective.has_root() ? 1 : std::max(neighbourhood_.rings(), 1);
-    const Goal goal = goal_for(collective, neighbourhood_, layout_.slot_bytes);
+    const int rings = collective.has_root() ? 1 : std::max(neighbourhood.rings(), 1);
+    const Goal goal = goal_for(collective, channels_, layout_.slot_bytes);
     std::array<Plan, kMaxRings> plans;
     for (int ring = 0; ring < rings; ++ring) {
-      plans[ring] = plan_for(collective, neighbourhood_, goal, ring);
+      plans[ring] = plan_for(collective, neighbourhood, goal, ring);
     }
-    const Work work = work_of(call, neighbourhood_, plans[0],
-                              {layout_.slot_bytes, layout_.lanes, kLeastBytesPerLane});
+    const Work work =
+        work_of(stage, plans[0], {layout_.slot_bytes, layout_.lanes, layout_.least_lane_bytes});
     StreamLaunch blank{};
     blank.oversight = oversight_;
     blank.state = reinterpret_cast<StreamState*>(state_.get());
     blank.starts_call = true;
     blank.signature = work.signature;
     blank.reduction = work.reduction;
-    PhaseWriter writer(gpu_, layout_, blank, call.stream);
+    PhaseWriter writer(gpu_, layout_, blank, stream);
     interpret_in_turns(work, plans.data(), rings, writer);
     return writer.status();
   }
@@ -209,7 +220,7 @@ class StreamLauncher final : public Launcher {
   }
 
   const Gpu& gpu_;
-  const Neighbourhood neighbourhood_;
+  const Channels channels_;
   const StreamLayout layout_;
   const Oversight oversight_;
   const cuda::DeviceMemory state_;

@@ -50,7 +50,7 @@ __device__ __forceinline__ void run_stream_phase(const StreamLaunch& launch) {
     last = atomicInc(&state.finished_blocks, gridDim.x - 1) == gridDim.x - 1;
     if (last) {
       state.verdict = StreamState::kOpen;
-      launch.oversight.state->tags[0] = tag;
+      launch.oversight.tag(0) = tag;
     }
   }
   if (__syncthreads_or(last) != 0 && threadIdx.x < launch.handover_count) {

@@ -1,0 +1,129 @@
+#include "execute/cpu/machine.h"
+
+#include "execute/cpu/move.h"
+#include "execute/interpreter.h"
+
+namespace gangway {
+namespace {
+
+constexpr std::uint32_t kCpuSlots = 4;
+static_assert(kCpuSlots <= kMostSlotsPerRow);
+constexpr std::size_t kOneShotBytes = 32 * kKiB;
+constexpr auto kTimeBetweenChecks = std::chrono::milliseconds(20);
+
+}  // namespace
+
+CpuMachine::CpuMachine(const Channels& channels, const Waiter& waiter)
+    : channels_(channels),
+      layout_{.slots = kCpuSlots,
+              .bulk_slot_bytes = static_cast<std::uint32_t>(
+                  round_down((channels.inbox_bytes - kSignalBytes) / kCpuSlots, kKiB))},
+      waiter_(waiter) {
+  for (const Flags& flags : channels.flags) {
+    has_doorbells_ |= flags.relayed;
+    for (std::uint32_t slot = 0; flags.relayed && slot < kCpuSlots; ++slot) {
+      write_flag(flags.own[slot].freed, 1);
+    }
+  }
+}
+
+Status CpuMachine::run(const Stage& stage, std::uint32_t tag) {
+  const Plan plan = plan_for(stage.collective, channels_.neighbourhood,
+                             goal_for(stage.collective, channels_, kOneShotBytes));
+  reduction_ = stage.reduction;
+  tag_ = tag;
+  interpret(work_of(stage, plan, {.slot_bytes = layout_.bulk_slot_bytes}), plan, 0, *this);
+  return status_;
+}
+
+SignalRow& CpuMachine::own_row(int port, bool sends) const {
+  return channels_.flags[port].own[is_rung(port) ? sequence(port, sends) % kCpuSlots : 0];
+}
+
+SignalRow& CpuMachine::peer_row(int port, bool sends) const {
+  return channels_.flags[port].peers[is_rung(port) ? sequence(port, sends) % kCpuSlots : 0];
+}
+
+std::uint32_t& CpuMachine::tag_in(SignalRow& row, int port, bool sends) const {
+  return layout_.tag(row, is_rung(port) ? 0 : sequence(port, sends));
+}
+
+bool CpuMachine::acquire(Traffic traffic) {
+  const Ports& ports = channels_.ports;
+  status_ = wait_for(traffic);
+  for (unsigned rest = traffic.receives; rest != 0 && status_;) {
+    const int port = take_port(rest);
+    if (tag_in(own_row(port, false), port, false) != tag_) {
+      status_ = CpuPatience(waiter_.board, waiter_.check_peer).refuse(ports.rank[port]);
+    }
+    slots_.from[port] = layout_.slot(ports.inbox[port], Protocol::kBulk, 0, received_[port]);
+  }
+  for (unsigned rest = traffic.sends; rest != 0;) {
+    const int port = take_port(rest);
+    slots_.to[port] = layout_.slot(ports.outbox[port], Protocol::kBulk, 0, sent_[port]);
+    written_[port] = {layout_.bulk_slot_bytes, 0};
+  }
+  return status_.has_value();
+}
+
+void CpuMachine::move(const Move& move) {
+  move_on_cpu(move, slots_, reduction_);
+  for (unsigned rest = has_doorbells_ ? move.destinations : 0; rest != 0;) {
+    Extent& written = written_[take_port(rest)];
+    written = {std::min<std::size_t>(written.begin, move.to_offset),
+               std::max<std::size_t>(written.end, move.to_offset + move.bytes)};
+  }
+}
+
+bool CpuMachine::release(Traffic traffic) {
+  for (unsigned rest = traffic.sends; rest != 0;) {
+    const int port = take_port(rest);
+    SignalRow& row = peer_row(port, true);
+    tag_in(row, port, true) = tag_;
+    if (is_rung(port)) {
+      const std::size_t slot = slots_.to[port] - channels_.ports.outbox[port];
+      const auto [begin, end] = written_[port];
+      write_flag(own_row(port, true).freed, 0);
+      write_flag(row.filled, Extent{slot + std::min(begin, end), slot + end}.pack());
+    } else {
+      post(row.filled, sent_[port] + 1);
+    }
+    ++sent_[port];
+  }
+  for (unsigned rest = traffic.receives; rest != 0;) {
+    const int port = take_port(rest);
+    if (is_rung(port)) write_flag(own_row(port, false).filled, 0);
+    post(peer_row(port, false).freed, is_rung(port) ? 1 : received_[port] + 1);
+    ++received_[port];
+  }
+  if (has_doorbells_ && traffic.sends != 0) waiter_.advance_couriers();
+  return true;
+}
+
+Status CpuMachine::wait_for(Traffic traffic) const {
+  std::array<Wait, std::size_t{2} * kMaxPorts> waits;
+  std::size_t count = 0;
+  for (unsigned rest = traffic.receives; rest != 0;) {
+    const int port = take_port(rest);
+    waits[count++] = {&own_row(port, false).filled, is_rung(port) ? 1 : received_[port] + 1,
+                      channels_.ports.rank[port]};
+  }
+  for (unsigned rest = traffic.sends; rest != 0;) {
+    const int port = take_port(rest);
+    waits[count++] = {&own_row(port, true).freed,
+                      is_rung(port) ? 1 : layout_.freed_before(sent_[port]),
+                      channels_.ports.rank[port]};
+  }
+  for (std::span rest(waits.data(), count); !rest.empty(); rest = rest.subspan(1)) {
+    CpuPatience patience(waiter_.board, waiter_.check_peer);
+    while (!waiter_.await(*rest[0].signal, rest[0].wanted, kTimeBetweenChecks)) {
+      // A slow rank must not hide a dead one.
+      GW_TRY(Waiter::check_ranks(rest, patience, [](const Wait& wait) {
+        return has_reached(read_flag(*wait.signal), wait.wanted) ? -1 : wait.rank;
+      }));
+    }
+  }
+  return {};
+}
+
+}  // namespace gangway

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "execute/cpu/waiter.h"
+#include "execute/executor.h"
+
+namespace gangway {
+
+// The interpreter's machine on the CPU, for one team's channels. Slots in shared memory are
+// counted, and those behind a courier have doorbells.
+class CpuMachine {
+ public:
+  CpuMachine(const Channels& channels, const Waiter& waiter);
+
+  Status run(const Stage& stage, std::uint32_t tag);
+
+  bool acquire(Traffic traffic);
+  void move(const Move& move);
+  bool release(Traffic traffic);
+
+ private:
+  struct Wait {
+    Signal* signal;
+    std::uint32_t wanted;
+    int rank;
+  };
+
+  bool is_rung(int port) const { return channels_.flags[port].relayed; }
+  // The rows of the slot that comes next.
+  SignalRow& own_row(int port, bool sends) const;
+  SignalRow& peer_row(int port, bool sends) const;
+  std::uint32_t& tag_in(SignalRow& row, int port, bool sends) const;
+  std::uint32_t sequence(int port, bool sends) const { return (sends ? sent_ : received_)[port]; }
+  Status wait_for(Traffic traffic) const;
+
+  const Channels channels_;
+  const Layout layout_;
+  const Waiter& waiter_;
+  bool has_doorbells_ = false;
+  std::array<std::uint32_t, kMaxPorts> received_{};
+  std::array<std::uint32_t, kMaxPorts> sent_{};
+  std::array<Extent, kMaxPorts> written_{};  // Within the slot.
+  std::uint32_t tag_ = 0;
+  Slots slots_{};
+  Reduction reduction_;
+  Status status_;
+};
+
+}  // namespace gangway

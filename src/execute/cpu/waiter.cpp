@@ -1,0 +1,48 @@
+#include "execute/cpu/waiter.h"
+
+#include <thread>
+
+#include "base/deadline.h"
+#include "channel/doorbells.h"
+
+namespace gangway {
+namespace {
+
+constexpr auto kPollingTime = std::chrono::milliseconds(2);
+constexpr auto kNap = std::chrono::microseconds(100);
+
+}  // namespace
+
+bool Waiter::advance_couriers() const {
+  bool moved = false;
+  for (Courier* courier : couriers) moved |= courier->advance();
+  return moved;
+}
+
+bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) const {
+  if (has_reached(read_flag(signal), wanted)) return true;
+  if (couriers.empty()) return gangway::await(signal, wanted, crowded, patience);
+  const Deadline end = after(patience);
+  for (Deadline drowsy = after(kPollingTime); !passed(end);) {
+    const bool moved = advance_couriers();
+    if (has_reached(read_flag(signal), wanted)) return true;
+    if (moved) {
+      drowsy = after(kPollingTime);
+    } else if (passed(drowsy)) {
+      std::this_thread::sleep_for(kNap);
+    } else {
+      std::this_thread::yield();
+    }
+  }
+  return false;
+}
+
+void Waiter::settle() const {
+  if (couriers.empty()) return;
+  for (const Deadline end = after(kPollingTime);
+       std::ranges::any_of(couriers, &Courier::is_sending) && !passed(end);) {
+    if (!advance_couriers()) std::this_thread::yield();
+  }
+}
+
+}  // namespace gangway

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include "base/bytes.h"
+#include "channel/tag.h"
+#include "execute/arithmetic.h"
+#include "plan/cost.h"
+
+// Which plans a collective becomes, and on whose channels each runs.
+
+namespace gangway {
+
+// A set of ranks with channels of their own.
+enum class Team : std::uint8_t {
+  kAll,
+  kAllForLarge,   // Where large messages have other channels than small ones.
+  kIsland,        // This rank's machine, or its part of a large one.
+  kCounterparts,  // The ranks that have this one's place on each island.
+};
+inline constexpr std::size_t kTeams = 4;
+
+// Tags follow the history of one set of ranks, so the first two teams share theirs.
+constexpr std::uint32_t history_of(Team team) {
+  return team == Team::kAll ? 0 : static_cast<std::uint32_t>(team) - 1;
+}
+
+template <class T>
+struct ByTeam : std::array<T, kTeams> {
+  T& operator[](Team team) { return this->at(static_cast<std::size_t>(team)); }
+  const T& operator[](Team team) const { return this->at(static_cast<std::size_t>(team)); }
+};
+
+// Whole messages up to this size go by the channels with the least latency. Beyond it a relay
+// overtakes host memory, and rings overtake a mesh that has slow hops.
+inline constexpr std::size_t kLargestSmallMessage = 512 * kKiB;
+
+// One plan's run.
+struct Stage {
+  Team team = Team::kAll;
+  Collective collective{};  // In the team's own numbering.
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  Reduction reduction{};
+  std::uint32_t signature = 0;
+};
+
+class Stages {
+ public:
+  void add(const Stage& stage) { stages_.at(count_++) = stage; }
+  const Stage* begin() const { return stages_.data(); }
+  const Stage* end() const { return begin() + count_; }
+
+ private:
+  std::array<Stage, 3> stages_;
+  std::size_t count_ = 0;
+};
+
+struct Schedule {
+  int ranks = 1;
+  bool separates_large = false;
+  std::optional<Cluster> cluster{};  // If there are the last two teams.
+  int island_ranks = 1;
+  int place = 0;  // On the island.
+
+  Stages stages_of(const Collective& collective, const std::byte* input, std::byte* output,
+                   Factor factor) const;
+};
+
+}  // namespace gangway

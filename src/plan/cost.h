@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+// How long an all-reduce across machines takes in each of its forms: a latency for each hop, and
+// bytes at the speed of the busiest wire. Its figures are typical ones, and only their order
+// counts.
+
+namespace gangway {
+
+struct Wire {
+  double latency_us;
+  double bytes_per_us;
+};
+
+inline constexpr Wire kGpuWire{3, 100'000};
+inline constexpr Wire kRelayWire{15, 50'000};
+inline constexpr Wire kHostWire{4, 10'000};
+inline constexpr Wire kTcpWire{25, 1'250};   // For a whole machine.
+inline constexpr Wire kRdmaWire{8, 12'500};  // For each rank.
+
+inline constexpr double kGpuLaunchUs = 5;
+
+// Across a network, one hop is worth it while a rank then sends no more than this.
+inline constexpr std::size_t kOneShotNetBytes = 32'768;
+
+struct Cluster {
+  int ranks = 0;
+  int islands = 0;
+  int smallest = 0;  // Island.
+  int largest = 0;
+  Wire inside = kGpuWire;
+  bool has_rdma = false;
+  double launch_us = 0;  // What each stage costs to start.
+};
+
+enum class Form : std::uint8_t {
+  kFlat,     // One plan over all ranks.
+  kLeaders,  // Each island reduces to its first rank, and those go through a mesh or a tree.
+  kSlices,  // As many ranks as the smallest island has each take a slice, through a mesh or a ring.
+};
+inline constexpr std::array kForms{Form::kFlat, Form::kLeaders, Form::kSlices};
+
+double microseconds_for(Form form, const Cluster& cluster, std::size_t bytes);
+Form fastest_form(const Cluster& cluster, std::size_t bytes);
+
+}  // namespace gangway

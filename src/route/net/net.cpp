@@ -1,0 +1,220 @@
+#include "route/net/net.h"
+
+#include <unistd.h>
+
+#include "base/interruption.h"
+#include "base/settings.h"
+#include "cause/catalogue.h"
+#include "rendezvous/dial.h"
+#include "rendezvous/handshake.h"
+#include "rendezvous/interfaces.h"
+#include "route/host/host_box.h"
+#include "route/net/loader.h"
+#include "route/net/post_office.h"
+#include "topology/nearness.h"
+#include "topology/sysfs.h"
+
+namespace gangway {
+namespace {
+
+constexpr auto kTimeForFarewell = std::chrono::seconds(5);
+constexpr auto kTimeBetweenTurns = std::chrono::microseconds(100);
+
+// What a rank found by calling its peer over TCP.
+struct Way {
+  std::array<std::string, 2> hosts;  // Its own and the peer's. Empty if no call got through.
+  std::string failure;
+
+  static auto fields(auto& self) { return std::tie(self.hosts[0], self.hosts[1], self.failure); }
+};
+
+struct Introduction {
+  std::string address;  // Empty if the rank has no transport.
+  net::Secret secret{};
+
+  static auto fields(auto& self) { return std::tie(self.address, self.secret); }
+};
+
+Result<Way> find_way(const Pair& pair) {
+  const Endpoint& endpoint = *pair.peer_endpoint;
+  if (endpoint.hosts.empty()) return Way{{}, text("rank {} offers no address", pair.peer.rank)};
+  const auto dialled =
+      dial({endpoint, key_for_listener(*pair.key, endpoint.name), -1,
+            text("rank {}", pair.peer.rank), after(kHandshakeTime), false, /*only_tcp=*/true});
+  if (dialled) return Way{dialled->connection.hosts(), ""};
+  if (dialled.error().code == Code::kExhausted) return fail(dialled.error());
+  return Way{{}, dialled.error().detail};
+}
+
+// The lower rank's way if it found one, so that both use the same.
+Result<net::Device> choose_interface(const Pair& pair, const Way& ours, const Way& theirs) {
+  const bool takes_ours =
+      ours.failure.empty() && (pair.rank < pair.peer.rank || !theirs.failure.empty());
+  if (!takes_ours && !theirs.failure.empty())
+    return fail(cause::kNoNetworkPath, "{}", ours.failure);
+  const std::string& host = takes_ours ? ours.hosts[0] : theirs.hosts[1];
+  std::string interface = interface_with(host);
+  if (interface.empty()) return fail(cause::kNoNetworkPath, "{} is translated on the way", host);
+  return net::Device{std::move(interface), false, host.find(':') != std::string::npos};
+}
+
+// All that the transport may touch.
+struct Premises {
+  HostBox memory;  // The doorbells, the inbox and the outbox.
+  std::optional<net::Conduit> conduit;
+  std::shared_ptr<net::PostOffice> office;
+};
+
+class NetMethod final : public Method {
+ public:
+  explicit NetMethod(bool rdma) : rdma_(rdma) {}
+
+  ~NetMethod() override {
+    if (!premises_->office) return;
+    close_gate();
+    // Better lost than written to after it is freed.
+    if (!office().remove(conduit(), for_gpu_)) std::ignore = premises_.release();
+  }
+
+  const char* name() const override { return rdma_ ? kOverRdma.data() : "UCX over TCP"; }
+
+  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+    if (rdma_) {
+      const PciPlace gpu = pair.self.gpu ? Sysfs().place_of(pair.self.gpu->bus_id) : PciPlace{};
+      const std::vector<Nic> nics = by_nearness(usable_rdma_nics(), gpu, pair.rank);
+      if (nics.empty()) return fail(cause::kNoRdma, "none is active, open to it and allowed");
+      device_ = {nics.front().name + ":1", true};
+    } else {
+      GW_ASSIGN(way_, find_way(pair));
+    }
+    box_bytes_ = bytes;
+    for_gpu_ = pair.gpu != nullptr;
+    const std::size_t total = kDoorbellBytes + 2 * bytes;
+    GW_ASSIGN(const auto memory, create_sealed_memory(total).map_error(host_refusal));
+    GW_TRY(premises_->memory.open(memory, total, for_gpu_).map_error(host_refusal));
+    std::byte* const inbox = premises_->memory.on_cpu() + kDoorbellBytes;
+    premises_->conduit.emplace(rung_on_cpu(), std::span(inbox, bytes),
+                               std::span(inbox + bytes, bytes));
+    return Offer{wire::encode(way_), {}};
+  }
+
+  Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
+    const Status opened = open_office(pair, offer);
+    const Connection& connection = pair.peer.connection;
+    control_ = &connection;
+    const Deadline deadline = after(pair.probe_time + kHandshakeTime);
+    GW_TRY(connection.send(Introduction{opened ? office().address() : "", conduit().secret()},
+                           deadline));
+    GW_ASSIGN(const auto theirs, connection.receive<Introduction>(deadline));
+    // The peer reports its own failure.
+    if (!opened || theirs.address.empty()) return opened;
+    return office().with_transport([&](net::Transport& transport) {
+      return conduit().connect(transport, theirs.address, theirs.secret);
+    });
+  }
+
+  std::byte* inbox() const override { return premises_->memory.address() + kDoorbellBytes; }
+  std::byte* outbox() const override { return inbox() + box_bytes_; }
+
+  Flags flags(std::size_t offset) const override {
+    const std::uint32_t row = office().with_transport(
+        [&](net::Transport& /*transport*/) { return conduit().bank_at(offset); });
+    auto* doorbells = reinterpret_cast<net::NetDoorbells*>(premises_->memory.address());
+    return {&doorbells->for_rank.at(row), &doorbells->for_courier.at(row),
+            &rung_on_cpu().for_rank.at(row),
+            /*relayed=*/true, &office()};
+  }
+
+  Status exchange(Extent extent, Deadline deadline) override {
+    SignalRow& ours = rung_on_cpu().for_rank.front();
+    SignalRow& couriers = rung_on_cpu().for_courier.front();
+    write_flag(couriers.filled, extent.pack());
+    while (read_flag(ours.freed) == 0 || read_flag(ours.filled) == 0) {
+      if (const net::Outcome failure = conduit_failure())
+        return fail(cause::kUcxFailed, "on {}: {}", device_.name, failure);
+      if (passed(deadline))
+        return fail(cause::kUcxFailed, "nothing came through {} in time", device_.name);
+      GW_TRY(check_interruption());
+      // A child that the peer forked would keep UCX's own sockets open.
+      if (poll_until({control_->watch().fd, POLLRDHUP, 0}, Clock::now())) {
+        return fail(cause::kUcxFailed, "the peer has gone");
+      }
+      if (!office().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
+    }
+    write_flag(ours.filled, 0);
+    write_flag(couriers.freed, 1);
+    return close_gate();
+  }
+
+  Status health() const override {
+    const net::Outcome failure = conduit_failure();
+    return failure == nullptr ? Status() : fail(cause::kPeerLost, "{}", failure);
+  }
+
+  void see_off() override {
+    const auto may_leave = [&](net::Transport& /*transport*/) {
+      conduit().bid_farewell();
+      return conduit().may_leave();
+    };
+    for (const Deadline end = after(kTimeForFarewell);
+         !office().with_transport(may_leave) && !passed(end);) {
+      if (!office().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
+    }
+  }
+
+ private:
+  static_assert(sizeof(net::NetDoorbells) <= kDoorbellBytes);
+
+  net::Conduit& conduit() const { return *premises_->conduit; }
+  net::PostOffice& office() const { return *premises_->office; }
+  net::NetDoorbells& rung_on_cpu() const {
+    return *reinterpret_cast<net::NetDoorbells*>(premises_->memory.on_cpu());
+  }
+
+  net::Outcome conduit_failure() const {
+    return office().with_transport(
+        [&](net::Transport& /*transport*/) { return conduit().failure(); });
+  }
+
+  Status open_office(const Pair& pair, const Offer& offer) {
+    if (!rdma_) {
+      GW_ASSIGN(const auto theirs, wire::decode<Way>(offer.handle));
+      GW_ASSIGN(device_, choose_interface(pair, way_, theirs));
+      admitted_ = pair.peer_endpoint->hosts;
+      admitted_.insert(admitted_.end(), {theirs.hosts[0], way_.hosts[1]});
+    }
+    GW_ASSIGN(premises_->office, net::PostOffice::on(device_));
+    office().add(conduit(), for_gpu_);
+    return office().with_gate([&](net::Gate& gate) { return gate.admit(admitted_); });
+  }
+
+  Status close_gate() {
+    return office().with_gate(
+        [&](net::Gate& gate) { return gate.stop_admitting(std::exchange(admitted_, {})); });
+  }
+
+  const bool rdma_;
+  Way way_;
+  net::Device device_;
+  std::vector<std::string> admitted_;
+  std::size_t box_bytes_ = 0;
+  bool for_gpu_ = false;
+  const Connection* control_ = nullptr;  // While the link is being made.
+  std::unique_ptr<Premises> premises_ = std::make_unique<Premises>();
+};
+
+}  // namespace
+
+std::vector<Nic> usable_rdma_nics() {
+  if (setting::kIbDisable.number() == 1U || ::access("/dev/infiniband", X_OK) != 0) return {};
+  return Sysfs().rdma_nics();
+}
+
+Result<std::vector<std::unique_ptr<Method>>> net_methods(const Pair& /*pair*/) {
+  GW_TRY(net::load_module());
+  std::vector<std::unique_ptr<Method>> methods;
+  for (const bool rdma : {true, false}) methods.push_back(std::make_unique<NetMethod>(rdma));
+  return methods;
+}
+
+}  // namespace gangway

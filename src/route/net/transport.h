@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+// What the library asks of the module that links UCX. The two have C++ runtimes of their own, so
+// only plain data crosses. A failure is a text that lasts, and success is null.
+
+namespace gangway::net {
+
+inline constexpr const char* kModuleFile = "libgangway-ucx.so";
+// Its name changes with this file.
+inline constexpr const char* kModuleEntry = "gangway_open_transport_1";
+
+using Outcome = const char*;
+
+// It stays where it is until it is done.
+struct Operation {
+  bool done = true;
+  Outcome failure = nullptr;
+};
+
+// So does this, until it is closed.
+struct Endpoint {
+  void* handle = nullptr;
+  Outcome failure = nullptr;
+};
+
+// A message's body: here already, for the length of the call, or still at its sender.
+struct Body {
+  void* handle;
+  std::size_t bytes;
+  bool is_here;
+};
+
+struct TransportOptions {
+  const char* device;  // A network interface, or an RDMA device and its port.
+  bool rdma;
+  bool ipv6;
+  const char* ports;  // FIRST-LAST, or empty.
+  void (*on_message)(void* receiver, std::span<const std::byte> header, const Body& body);
+  void* receiver;
+};
+
+// Used by one thread at a time. Messages arrive only within progress().
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual std::span<const std::byte> address() const = 0;
+  virtual Outcome connect(std::span<const std::byte> address, Endpoint& endpoint) = 0;
+  // At once. Its sends end with a failure, within the next few calls of progress().
+  virtual void close(Endpoint& endpoint) = 0;
+
+  virtual void send(Endpoint& endpoint, std::span<const std::byte> header,
+                    std::span<const std::byte> body, Operation& operation) = 0;
+  // Only within on_message. A body that is not taken is dropped.
+  virtual void take(const Body& body, std::byte* into, Operation& operation) = 0;
+
+  // Whether anything happened.
+  virtual bool progress() = 0;
+};
+
+// The caller owns the transport.
+using OpenTransport = Outcome (*)(const TransportOptions& options, Transport** transport);
+
+}  // namespace gangway::net

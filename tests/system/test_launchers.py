@@ -1,0 +1,76 @@
+"""`gangway bench` under a real Slurm and a real mpirun, each on a machine of the test's own."""
+
+import shutil
+
+import pytest
+from harness import GANGWAY, SANITIZED, checked_report, finish, run, wait_until
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="the launchers reach no code that others do not")
+
+BENCH = [GANGWAY, "bench", "--json", "-e", "1M", "-f", 32, "-n", 2]
+MEETING = {"NCCL_COMM_ID": "127.0.0.1:29500", "WORLD_SIZE": 2, "GANGWAY_SECRET": "open sesame"}
+SLURM_CONF = """ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=/run/munge.sock
+StateSaveLocation=/run/slurm-state
+SlurmdSpoolDir=/run/slurm-spool
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=2
+PartitionName=all Nodes=localhost Default=YES State=UP
+"""
+
+
+def require(*programs):
+    if missing := [name for name in programs if shutil.which(name) is None]:
+        pytest.skip(f"{', '.join(missing)} is not installed")
+
+
+@pytest.fixture
+def node(lab):
+    # Neither launcher starts with loopback alone.
+    host = lab.host("10.9.0.1/24")
+    host.sh("hostname localhost")
+    return host
+
+
+@pytest.fixture
+def srun(node):
+    require("munged", "slurmctld", "slurmd", "srun")
+    node.sh(
+        f"cd /run; chmod 755 .; echo '{SLURM_CONF}' >slurm.conf; mkdir slurm-state slurm-spool;"
+        "echo CgroupPlugin=cgroup/v1 >cgroup.conf; mount -t tmpfs none /sys/fs/cgroup;"
+        "mungekey --create --keyfile=/run/munge.key"
+    )
+    files = ["--key-file=/run/munge.key", "--pid-file=/run/munge.pid", "--seed-file=/run/seed"]
+    node.start("munged", "--foreground", "--force", "--socket=/run/munge.sock", *files)
+    wait_until(lambda: run(*node.enter, "test", "-S", "/run/munge.sock").returncode == 0)
+    conf = {"SLURM_CONF": "/run/slurm.conf"}
+    for daemon in ("slurmctld", "slurmd"):
+        node.start(daemon, "-D", **conf)
+    wait_until(lambda: run(*node.enter, "sinfo", "-ho", "%t", **conf).stdout == "idle\n")
+    return lambda tasks, **variables: node.start("srun", f"-n{tasks}", *BENCH, **conf | variables)
+
+
+@pytest.fixture
+def mpirun(node):
+    require("mpirun")
+    command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    return lambda tasks, **variables: node.start(*command, "-np", tasks, *BENCH, **variables)
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_one_job_and_two_jobs_that_meet(request, launcher):
+    launch = request.getfixturevalue(launcher)
+    for route in ("host", "net"):
+        report = checked_report(finish(launch(2, GANGWAY_REQUIRE=route)))
+        assert (report["ranks"], report["links"][0]["route"]) == (2, route)
+
+    first, second = map(finish, [launch(1, RANK=rank, **MEETING) for rank in range(2)])
+    assert second.returncode == 0, second.stderr
+    assert checked_report(first)["ranks"] == 2
