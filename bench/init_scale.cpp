@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/thread.h"
 #include "cli/exit_status.h"
 #include "support/calls.h"
 #include "support/network.h"
@@ -73,6 +74,10 @@ int main(int argc, char** argv) {
     return cli::kBadUsage;
   }
   ::setenv("GANGWAY_DEVICE", "cpu", 1);
-  test::measure_init(static_cast<int>(*ranks), static_cast<int>(std::min(*per_machine, *ranks)));
-  return ::testing::Test::HasFailure() ? cli::kFault : cli::kFine;
+  return cli::conclude(
+      catching([&]() -> Status {
+        test::measure_init(static_cast<int>(*ranks),
+                           static_cast<int>(std::min(*per_machine, *ranks)));
+        return {};
+      }).map([] { return ::testing::Test::HasFailure() ? cli::kFault : cli::kFine; }));
 }

@@ -61,12 +61,11 @@ TEST(Digest, AThousandLikeContributionsCostLittleMoreThanTheirDifferences) {
 
 TEST(Root, ServesAThousandRanksAndTellsEachOnlyWhatItAsks) {
   const int ranks = is_slow_build() ? 128 : 1024;
-  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_max < 8192) {
-    GTEST_SKIP() << "this process may not open enough files";
-  } else {
-    limit.rlim_cur = limit.rlim_max;  // All the ranks are in it too.
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_max < 8192) GTEST_SKIP() << "this process may not open enough files";
+  limit.rlim_cur = limit.rlim_max;  // All the ranks are in it too.
+  ::setrlimit(RLIMIT_NOFILE, &limit);
   const UniqueId id = must(make_fresh_id());
   std::vector<std::jthread> threads;
   threads.reserve(ranks);

@@ -99,7 +99,7 @@ class NetMethod final : public Method {
   }
 
   Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
-    const Status opened = open_office(pair, offer);
+    Status opened = open_office(pair, offer);
     const Connection& connection = pair.peer.connection;
     control_ = &connection;
     const Deadline deadline = after(pair.probe_time + kHandshakeTime);

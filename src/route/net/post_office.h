@@ -18,7 +18,9 @@ struct Device {
   bool rdma = false;
   bool ipv6 = false;
 
-  auto operator<=>(const Device&) const = default;
+  bool operator<(const Device& other) const {
+    return std::tie(name, rdma, ipv6) < std::tie(other.name, other.rdma, other.ipv6);
+  }
 };
 
 // A process's transport on one device, with all conduits that use it and the thread that keeps them
