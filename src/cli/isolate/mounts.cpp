@@ -11,6 +11,7 @@
 #include "base/descriptor.h"
 #include "base/settings.h"
 #include "rendezvous/endpoint.h"
+#include "route/net/loader.h"
 
 namespace gangway::cli {
 namespace {
@@ -30,6 +31,7 @@ Status bind(const Descriptor& directory, const std::string& path) {
 Status cover_meeting_places(std::vector<std::string> kept) {
   const std::string mps = environment("CUDA_MPS_PIPE_DIRECTORY");
   kept.push_back(mps.empty() ? "/tmp/nvidia-mps" : mps);
+  kept.push_back(net::module_path().parent_path());
   // Outer ones first: making the place for an inner one would look as if they were there.
   std::ranges::sort(kept);
   std::vector<std::pair<std::string, Descriptor>> held;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 
 #include "cause/catalogue.h"
 
@@ -47,7 +46,17 @@ class ScopedDefaults {
   sigset_t signals_{};
 };
 
-// Beside the library, which the command has a copy of.
+Result<OpenTransport> load() {
+  const std::string path = module_path();
+  const ScopedDefaults defaults;
+  void* module = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  void* entry = module == nullptr ? nullptr : ::dlsym(module, kModuleEntry);
+  if (entry == nullptr) return fail(cause::kUcxMissing, "{}", ::dlerror());
+  return reinterpret_cast<OpenTransport>(entry);
+}
+
+}  // namespace
+
 std::filesystem::path module_path() {
   Dl_info own{};
   ::dladdr(reinterpret_cast<void*>(&load_module), &own);
@@ -59,17 +68,6 @@ std::filesystem::path module_path() {
   const auto command = std::filesystem::read_symlink("/proc/self/exe", ignored);
   return command.parent_path().parent_path() / "lib/gangway" / kModuleFile;
 }
-
-Result<OpenTransport> load() {
-  const std::string path = module_path();
-  const ScopedDefaults defaults;
-  void* module = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  void* entry = module == nullptr ? nullptr : ::dlsym(module, kModuleEntry);
-  if (entry == nullptr) return fail(cause::kUcxMissing, "{}", ::dlerror());
-  return reinterpret_cast<OpenTransport>(entry);
-}
-
-}  // namespace
 
 Result<OpenTransport> load_module() {
   static const auto* const loaded = new Result<OpenTransport>(load());
