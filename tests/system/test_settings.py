@@ -64,9 +64,9 @@ def test_ignored_variables_are_named_and_their_values_are_not():
     [("^lo", "no-shared-socket"), ("=lo", "peer-unreachable"), ("ib", "peer-unreachable")],
 )
 def test_sealed_ranks_call_each_other_only_on_a_chosen_interface(choice, cause):
-    # On the CPU they have no route, which they find out only if a call gets through.
+    # They are told of the missing socket only if a call gets through.
     sealed = [BUILD / "bench/isolated_ranks", 2, "sealed"]
-    result = run(*sealed, GANGWAY, "bench", NCCL_SOCKET_IFNAME=choice)
+    result = run(*sealed, GANGWAY, "bench", "-e", 8, NCCL_SOCKET_IFNAME=choice)
     assert f"[{cause}]" in result.stderr
     assert ("matches no interface" in result.stderr) == (choice == "ib")
 
