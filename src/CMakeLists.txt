@@ -52,9 +52,12 @@ endif()
 
 # The command has its own copy of the library, so that `bench` travels as one file.
 sources_in(cli_sources broker cli)
-list(FILTER cli_sources EXCLUDE REGEX "cli/main.cpp$")
+list(FILTER cli_sources EXCLUDE REGEX "cli/(main|sanitizer_options).cpp$")
 add_library(gangway_cli STATIC ${cli_sources})
 target_link_libraries(gangway_cli INTERFACE gangway_core)
+if(GANGWAY_SANITIZE MATCHES address)
+  target_sources(gangway_cli INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/cli/sanitizer_options.cpp)
+endif()
 
 add_executable(gangway cli/main.cpp $<TARGET_OBJECTS:gangway_abi>)
 target_link_libraries(gangway PRIVATE gangway_cli)
