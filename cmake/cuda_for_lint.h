@@ -24,6 +24,7 @@ void __syncthreads();
 int __syncthreads_or(bool);
 unsigned __shfl_sync(unsigned, unsigned, int);
 void __nanosleep(unsigned);
+unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicCAS(unsigned*, unsigned, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
 // NOLINTEND

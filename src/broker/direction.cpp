@@ -16,53 +16,77 @@ Result<std::unique_ptr<Direction>> Direction::create(const Boxes& from, const Bo
 bool Direction::advance() {
   bool moved = false;
   while (!in_flight_.empty() && finish_oldest()) moved = true;
-  for (std::uint32_t lane = 0; lane < kMaxRelayLanes && status_ && !closing_; ++lane) {
-    const Result<bool> started = start_if_due(lane);
-    if (!started) status_ = fail(started.error());
-    moved |= started.value_or(true);
-  }
-  return moved;
+  if (!status_ || closing_) return moved;
+  const Result<bool> started = start_due_copies();
+  if (!started) status_ = fail(started.error());
+  return moved || started.value_or(true);
 }
 
 bool Direction::finish_oldest() {
-  const std::uint32_t lane = in_flight_.front();
-  const cuda::ResultCode result = cuda::driver().cuEventQuery(copied_[lane].get());
+  const Run run = in_flight_.front();
+  const cuda::ResultCode result = cuda::driver().cuEventQuery(copied_[run.first].get());
   if (result == cuda::kErrorNotReady) return false;
   in_flight_.pop_front();
   if (result == cuda::kSuccess) {
-    write_flag(to_.doorbells->for_rank[lane].filled, 1);
-    write_flag(from_.doorbells->for_rank[lane].freed, 1);
+    for (std::uint32_t lane = run.first; lane < run.past_last; ++lane) {
+      write_flag(to_.doorbells->for_rank[lane].filled, 1);
+      write_flag(from_.doorbells->for_rank[lane].freed, 1);
+    }
   } else {
     status_ = cuda::failure_of("a copy", result);
   }
   return true;
 }
 
-Result<bool> Direction::start_if_due(std::uint32_t lane) {
+// Starting a copy takes longer than a pipe's slot takes to copy, so full ones that touch go as one.
+// A collective's lanes stay apart, so that the GPU can work on one while the next is copied.
+Result<bool> Direction::start_due_copies() {
+  std::optional<Run> run;
+  for (std::uint32_t lane = 0; lane < kMaxRelayLanes; ++lane) {
+    GW_ASSIGN(const std::optional<Extent> extent, claim_if_due(lane));
+    if (!extent) continue;
+    if (run && run->first >= kRelayCollectiveLanes && run->past_last == lane &&
+        run->extent.end == extent->begin) {
+      run = Run{run->first, lane + 1, {run->extent.begin, extent->end}};
+      continue;
+    }
+    if (run) GW_TRY(start(*run));
+    run = Run{lane, lane + 1, *extent};
+  }
+  if (run) GW_TRY(start(*run));
+  return run.has_value();
+}
+
+Result<std::optional<Extent>> Direction::claim_if_due(std::uint32_t lane) {
   Signal& request = from_.doorbells->for_broker[lane].filled;
   Signal& credit = to_.doorbells->for_broker[lane].freed;
   const std::uint32_t word = read_flag(request);
-  if (word == 0 || std::ranges::count(in_flight_, lane) > 0) return false;
+  const auto has_lane = [&](const Run& run) { return run.first <= lane && lane < run.past_last; };
+  if (word == 0 || std::ranges::any_of(in_flight_, has_lane)) return std::nullopt;
   const auto extent = Extent::unpack(word, from_.bytes);
   if (!extent) {
     return fail(Code::kInvalidArgument, "it asked for a copy beyond its slots ({:#x})", word);
   }
-  if (read_flag(credit) == 0) return false;
+  if (read_flag(credit) == 0) return std::nullopt;
 
   // The receiver has read the last one, or it would not have given credit.
   write_word(to_.doorbells->for_rank[lane].tags, read_word(from_.doorbells->for_broker[lane].tags));
   write_flag(request, 0);
   write_flag(credit, 0);
-  const std::size_t bytes = extent->end - extent->begin;
-  if (bytes > 0) {
-    GW_TRY(GW_CUDA(cuMemcpyAsync, to_.inbox + extent->begin, from_.outbox + extent->begin, bytes,
+  return extent;
+}
+
+Status Direction::start(const Run& run) {
+  const auto [begin, end] = run.extent;
+  if (end > begin) {
+    GW_TRY(GW_CUDA(cuMemcpyAsync, to_.inbox + begin, from_.outbox + begin, end - begin,
                    stream_.get()));
   }
-  GW_TRY(GW_CUDA(cuEventRecordWithFlags, copied_[lane].get(), stream_.get(), 0));
-  in_flight_.push_back(lane);
+  GW_TRY(GW_CUDA(cuEventRecordWithFlags, copied_[run.first].get(), stream_.get(), 0));
+  in_flight_.push_back(run);
   ++copies_;
-  copied_bytes_ += bytes;
-  return true;
+  copied_bytes_ += end - begin;
+  return {};
 }
 
 }  // namespace gangway::broker

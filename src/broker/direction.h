@@ -43,14 +43,23 @@ class Direction {
  private:
   Direction(const Boxes& from, const Boxes& to) : from_(from), to_(to) {}
 
+  // One copy, for lanes that follow each other.
+  struct Run {
+    std::uint32_t first;
+    std::uint32_t past_last;
+    Extent extent;
+  };
+
   bool finish_oldest();
-  Result<bool> start_if_due(std::uint32_t lane);
+  Result<bool> start_due_copies();
+  Result<std::optional<Extent>> claim_if_due(std::uint32_t lane);
+  Status start(const Run& run);
 
   const Boxes from_;
   const Boxes to_;
   cuda::Stream stream_;
-  std::array<cuda::Event, kMaxRelayLanes> copied_;
-  std::deque<std::uint32_t> in_flight_;  // Lanes, in the stream's order.
+  std::array<cuda::Event, kMaxRelayLanes> copied_;  // By a run's first lane.
+  std::deque<Run> in_flight_;                       // In the stream's order.
   Status status_;
   std::atomic<bool> closing_ = false;
   std::atomic<bool> retired_ = false;

@@ -14,7 +14,7 @@ namespace gangway {
 
 // Those of the collectives come first, and then those of sends and receives.
 inline constexpr std::uint32_t kRelayCollectiveLanes = 6;
-inline constexpr std::uint32_t kRelayPipeLanes = 16;
+inline constexpr std::uint32_t kRelayPipeLanes = 32;
 inline constexpr std::uint32_t kMaxRelayLanes = kRelayCollectiveLanes + kRelayPipeLanes;
 
 // Shaped like the signal rows of an inbox and an outbox, with the broker as the peer. It passes

@@ -18,7 +18,7 @@ namespace gangway {
 
 struct alignas(8) Signal {
   std::uint32_t value;
-  std::uint32_t reader_note;  // Written by the inbox's owner; its meaning is the executor's.
+  std::uint32_t note;  // Its meaning is the executor's.
 };
 
 inline constexpr std::uint32_t kMostSlotsPerRow = 4;
@@ -30,6 +30,7 @@ struct alignas(128) SignalRow {
   // Of the peer's data, and written before its "filled". By slot, where a row serves several.
   std::uint32_t tags[kMostSlotsPerRow];
   std::uint32_t greetings[2];  // See execute/hop/block.cuh.
+  Signal bell;                 // See execute/exchange/launcher.h.
 };
 
 enum class Protocol : std::uint8_t { kBulk, kPackets };

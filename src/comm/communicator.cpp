@@ -190,6 +190,7 @@ void Communicator::abort() {
 void Communicator::stop(const char* how, const Error& reason) {
   watch_.leave(how);
   write_word(assembly_->board.aborted(), 1);
+  assembly_->pipes->abort();
   assembly_->executor->abort();
   std::unique_lock lock(errands_mutex_);
   const auto errands = std::exchange(errands_, {});

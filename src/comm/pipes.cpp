@@ -56,12 +56,12 @@ Status add_local_copies(std::span<const Transfer> own, Exchange& exchange) {
 
 }  // namespace
 
-Result<Pipes> Pipes::create(int rank, int ranks, const Gpu* gpu) {
-  Pipes pipes(rank, gpu);
+Result<Pipes> Pipes::create(int rank, int ranks, const Gpu* gpu, bool take_turns) {
+  Pipes pipes(rank, gpu, take_turns);
   if (gpu == nullptr) {
     pipes.cpu_cursors_.resize(ranks * kCursorsPerPeer);
   } else {
-    GW_ASSIGN(pipes.gpu_cursors_, gpu->allocate_zeroed(ranks * kCursorsPerPeer));
+    GW_ASSIGN(pipes.gpu_cursors_, gpu->allocate_zeroed(ranks * kCursorsPerPeer * sizeof(Cursor)));
   }
   return pipes;
 }
@@ -74,8 +74,25 @@ Status Pipes::add(int peer, const Link& link) {
   } else {
     GW_ASSIGN(ends.usual, open(peer, *link.method, link.size, link.route->medium));
   }
+  // A latecomer has no inbox for collectives.
+  if (take_turns_ && link.size.collectives > 0) hang_bells(link, ends.usual);
   ends_[peer] = ends;
   return {};
+}
+
+// Only where the CPU can ring them, since an abort must not depend on the GPU.
+void Pipes::hang_bells(const Link& link, std::array<PipeEnd, 2>& ends) {
+  const Flags flags = (link.companion ? link.companion : link.method)->flags(0);
+  if (flags.relayed || flags.own_on_cpu == nullptr) return;
+  bells_.push_back(&flags.own_on_cpu->bell);
+  for (PipeEnd& end : ends) {
+    end.own_bell = &flags.own->bell;
+    end.peer_bell = &flags.peers->bell;
+  }
+}
+
+void Pipes::abort() const {
+  for (Signal* bell : bells_) write_word(&bell->note, 1);
 }
 
 Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSize size,
@@ -89,7 +106,11 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
   if (flags.courier != nullptr && std::ranges::count(couriers_, flags.courier) == 0)
     couriers_.push_back(flags.courier);
   auto* cursors =
-      gpu_ != nullptr ? reinterpret_cast<std::uint8_t*>(gpu_cursors_.get()) : cpu_cursors_.data();
+      gpu_ != nullptr ? reinterpret_cast<Cursor*>(gpu_cursors_.get()) : cpu_cursors_.data();
+  const bool alternates = gpu_ != nullptr && !flags.relayed;
+  const std::size_t room = round_down(bytes / slots, kKiB);
+  const std::size_t packet_bytes =
+      alternates ? std::min<std::size_t>(round_down(room / 8, kKiB), kMostPipePacketBytes) : 0;
 
   std::array<PipeEnd, 2> ends;
   for (const int sends : {0, 1}) {
@@ -98,13 +119,14 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
                    .slots = (sends != 0 ? method.outbox() : method.inbox()) + offset,
                    .cursors = cursors + peer * kCursorsPerPeer +
                               std::size_t{kMostPipeSlots} * ((relayed ? 2 : 0) + sends),
-                   .slot_bytes = static_cast<std::uint32_t>(round_down(bytes / slots, kKiB)),
+                   .slot_bytes = static_cast<std::uint32_t>(room - packet_bytes * kPacketExpansion),
                    .box_offset = static_cast<std::uint32_t>(relayed ? offset : kSignalBytes),
+                   .packet_bytes = static_cast<std::uint16_t>(packet_bytes),
                    .peer = static_cast<std::uint16_t>(peer),
                    .slot_count = static_cast<std::uint8_t>(slots),
                    .sends = sends != 0,
                    .relayed = flags.relayed,
-                   .alternates = gpu_ != nullptr && !flags.relayed};
+                   .alternates = alternates};
   }
   FlagRaiser raiser(gpu_);
   for (std::size_t row = first_row; row < first_row + slots; ++row) {
@@ -136,6 +158,8 @@ Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) cons
     }
     rest = {end, rest.end()};
   }
+  // Side by side, the relayed flows go to different lanes.
+  std::ranges::partition(exchange.flows, [](const Flow& flow) { return flow.end.relayed; });
   return {};
 }
 

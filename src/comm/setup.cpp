@@ -190,8 +190,10 @@ class Setup {
       assembly_.board = {assembly_.plain_board.data()};
     }
     GW_ASSIGN(assembly_.executor, make_executor(assembly_, edges_));
-    GW_ASSIGN(assembly_.pipes, Pipes::create(request_.rank, request_.ranks,
-                                             assembly_.gpu ? &*assembly_.gpu : nullptr));
+    GW_ASSIGN(
+        assembly_.pipes,
+        Pipes::create(request_.rank, request_.ranks, assembly_.gpu ? &*assembly_.gpu : nullptr,
+                      assembly_.choice.kind == ExecutorChoice::Kind::kStream));
     for (const Neighbour& neighbour : assembly_.neighbours) {
       GW_TRY(assembly_.pipes->add(neighbour.peer.rank, neighbour.link));
     }

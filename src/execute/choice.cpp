@@ -18,7 +18,7 @@ constexpr std::size_t kPinnedBudget = 32 * kMiB;
 constexpr std::size_t kPinnedPipeBudget = 8 * kMiB;
 // Larger rings would fall out of the caches: the GPU's L2, or a core's.
 constexpr std::size_t kLargestFusedInbox = 20 * kMiB;
-constexpr std::size_t kLargestPipe = 16 * kMiB;
+constexpr std::size_t kLargestFusedPipe = 10 * kMiB;
 constexpr std::size_t kCpuInbox = 512 * kKiB + kSignalBytes;
 constexpr std::size_t kCpuNetInbox = kMiB + kSignalBytes;
 // There is an outbox of the same size.
@@ -55,7 +55,8 @@ std::size_t ExecutorChoice::pipe_bytes(Medium medium, int ranks) const {
   if (kind == Kind::kCpu) return kCpuInbox;
   const std::size_t budget = is_pinned(medium) ? kPinnedPipeBudget : kGpuPipeBudget;
   const std::size_t share = round_down(budget / std::max(ranks - 1, 1), cuda::kAllocationGranule);
-  return std::clamp(share, cuda::kAllocationGranule, kLargestPipe);
+  const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
+  return std::clamp(share, cuda::kAllocationGranule, polled ? kLargestFusedPipe : budget);
 }
 
 Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks, int most_blocks) {

@@ -1,6 +1,7 @@
 // Every kernel's entry point. They become one fat binary, which execute/gpu/gpu.cpp loads.
 
 #include "execute/exchange/lane.cuh"
+#include "execute/exchange/postcard.cuh"
 #include "execute/fused/lane.cuh"
 #include "execute/gpu/probe_launch.h"
 #include "execute/hop/block.cuh"
@@ -34,6 +35,12 @@ extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gan
     const __grid_constant__ gangway::ExchangeLaunch launch) {
   gangway::gpu::await_earlier_kernels();
   gangway::gpu::run_exchange(launch);
+}
+
+extern "C" __global__ __launch_bounds__(gangway::PostcardLaunch::kThreads, 1) void gangway_postcard(
+    const __grid_constant__ gangway::PostcardLaunch launch) {
+  gangway::gpu::await_earlier_kernels();
+  if (!gangway::gpu::carry_postcard(launch)) launch.oversight.state->abandoned = 1;
 }
 
 extern "C" __global__ void gangway_stash(const __grid_constant__ gangway::StashLaunch launch) {

@@ -56,6 +56,35 @@ class Broker : public ::testing::Test {
   std::unique_ptr<cli::PrivateBroker> broker_;
 };
 
+// They are asked for before the pair is joined, so the broker finds them all due.
+TEST_F(Broker, SlotsThatAreDueTogetherArriveAndTheGapsBetweenThemDoNot) {
+  beside_a_good_pair([](const std::string& directory) {
+    const TenantPair pair(directory);
+    const Bytes sent = pair.first.fill_slots_at_random();
+    Bytes expected = pair.second.fill_slots_at_random();
+    for (std::uint32_t lane = 0; lane < kMaxRelayLanes; ++lane) {
+      const Extent extent{lane * 8 * kKiB, (lane * 8 + (lane % 5 == 0 ? 3 : 8)) * kKiB};
+      std::copy_n(sent.begin() + kTenantBox + extent.begin, extent.end - extent.begin,
+                  expected.begin() + extent.begin);
+      pair.request(extent.pack(), lane);
+    }
+    pair.join();
+    const auto all_raised = [](const Tenant& tenant, Signal SignalRow::*signal) {
+      return std::ranges::all_of(tenant.doorbells().for_rank,
+                                 [&](const SignalRow& row) { return read_flag(row.*signal) == 1; });
+    };
+    ASSERT_TRUE(eventually([&] {
+      return all_raised(pair.second, &SignalRow::filled) &&
+             all_raised(pair.first, &SignalRow::freed);
+    }));
+    EXPECT_TRUE(pair.second.read_slots() == expected);
+    std::uint64_t copies = 0;
+    for (const auto& gpu : report_of(directory).gpus) copies += gpu.copies;
+    // The collectives' six, and seven runs of the pipe, which each short slot ends.
+    EXPECT_EQ(copies, 13);
+  });
+}
+
 TEST_F(Broker, ATicketServesOnePairOnce) {
   beside_a_good_pair([](const std::string& directory) {
     const TenantPair job(directory);

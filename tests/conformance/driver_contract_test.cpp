@@ -163,7 +163,7 @@ TEST_F(DriverContract, AStreamWaitsUntilTheCpuRaisesEitherHalfOfAWord) {
     const cuda::PinnedMemory word = must(cuda::allocate_pinned(sizeof(Signal)));
     auto& signal = *reinterpret_cast<Signal*>(word.get());
     const cuda::Event reached = must(cuda::create_event());
-    for (std::uint32_t* half : {&signal.value, &signal.reader_note}) {
+    for (std::uint32_t* half : {&signal.value, &signal.note}) {
       signal = {};
       cuda::MemoryOperation wait{cuda::kOperationWait64, word.get(), 1, cuda::kWaitAtLeast};
       must(GW_CUDA(cuStreamBatchMemOp, process.device.stream(), 1, &wait, 0));

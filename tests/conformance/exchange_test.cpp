@@ -1,6 +1,7 @@
 #include <numeric>
 #include <thread>
 
+#include "channel/pipe.h"
 #include "support/calls.h"
 #include "support/machine.h"
 
@@ -121,6 +122,56 @@ TEST(Exchange, AFewSmallSendsNeedNoReceiverYet) {
       parcels.emplace_back(rank.device(), index < 8, 1 - rank.rank(), 1000, index % 8);
     }
     submit_parcels(parcels, rank.comm(), false);
+  });
+}
+
+// The first goes round the pipe several times. The next are about the most that goes in packets.
+TEST(Exchange, APairsMessagesArriveWhicheverRankIsLate) {
+  on_every_route(2, [](cli::Rank& rank) {
+    const std::size_t most_in_packets = kMostPipePacketBytes / sizeof(std::uint32_t);
+    const std::size_t long_one = (rank.device().is_gpu() ? 13 : 1) * kMiB + 1;
+    std::uint32_t seed = 0;
+    for (const int late : {0, 1}) {
+      for (const std::size_t count :
+           {long_one, most_in_packets + 1, most_in_packets, most_in_packets - 1, std::size_t{1}}) {
+        std::vector<Parcel> parcels;
+        for (const int from : {0, 1, late}) {
+          parcels.emplace_back(rank.device(), from == rank.rank(), 1 - rank.rank(), count, ++seed);
+        }
+        if (rank.rank() == late) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+        submit_parcels(parcels, rank.comm(), true);
+      }
+    }
+  });
+}
+
+// Long packets are followed by short ones, which leave most of them standing in the slot.
+TEST(Exchange, SmallMessagesGoRoundThePacketsCycleOfFlags) {
+  SKIP_WITHOUT_GPU();
+  in_ranks(isolated(2), [](cli::Rank& rank) {
+    const auto parcels_of = [&](std::size_t count, std::uint32_t seed) {
+      std::vector<Parcel> parcels;
+      parcels.reserve(kMostPipeSlots);
+      for (std::uint32_t slot = 0; slot < kMostPipeSlots; ++slot) {
+        parcels.emplace_back(rank.device(), rank.rank() == 0, 1 - rank.rank(), count, seed + slot);
+      }
+      return parcels;
+    };
+    constexpr std::uint32_t kTurnsInAGroup = 31;
+    static_assert((kPacketFlagCycle - 1) % kTurnsInAGroup == 0);
+    submit_parcels(parcels_of(kMostPipePacketBytes / 4, 100), rank.comm(), true);
+    const std::vector<Parcel> short_ones = parcels_of(3, 200);
+    for (std::uint32_t uses = 1; uses < kPacketFlagCycle; uses += kTurnsInAGroup) {
+      // Of the two times that the slots are cleared, one falls to the kernel for single messages.
+      const bool grouped = rank.rank() == 0 || uses + kTurnsInAGroup < kPacketFlagCycle;
+      if (grouped) ncclGroupStart();
+      for (std::uint32_t turn = 0; turn < kTurnsInAGroup; ++turn) {
+        for (const Parcel& parcel : short_ones) parcel.submit(rank.comm());
+      }
+      if (grouped) must(cli::Library().check(ncclGroupEnd()));
+    }
+    std::ranges::for_each(short_ones, &Parcel::check);
+    submit_parcels(parcels_of(kMostPipePacketBytes / 4, 300), rank.comm(), true);
   });
 }
 

@@ -48,6 +48,7 @@ class Scratch {
 constexpr Collective kSmall{.count = 4};
 constexpr Collective kLarge{.count = kMiB};
 constexpr Collective kFromRank1{.kind = Kind::kReceive, .root = 1, .count = kMiB};
+constexpr Collective kLittleFromRank1{.kind = Kind::kReceive, .root = 1, .count = 4};
 
 void run_cases_on(const Process& process, Comm comm, std::vector<Case> cases) {
   Batch batch(process.device, process.rank, process.ranks, std::move(cases));
@@ -92,7 +93,7 @@ TEST(Faults, AbortEndsAWaitAndANewCommunicatorWorks) {
   const Semaphore aborted;
   on_every_kind_of_link(2, [&](const Process& process) {
     const Scratch scratch(process.device);
-    for (const Collective& call : {kSmall, kLarge, kFromRank1}) {
+    for (const Collective& call : {kSmall, kLarge, kFromRank1, kLittleFromRank1}) {
       Comm comm = join(process);
       if (process.rank == 1) {
         aborted.wait();
@@ -295,6 +296,7 @@ TEST(Faults, CallsThatDifferAreAnErrorOnEveryRank) {
       // What rank 0 sent first is of the right shape for rank 1's second call.
       {{broadcast(0)}, {broadcast(1), broadcast(0)}, "collective 1 is ncclBroadcast"},
       {{send(4)}, {receive(kMiB, DataType::kFloat32)}, "ncclSend of 4 float32"},
+      {{send(kMiB)}, {receive(4, DataType::kFloat32)}, "ncclRecv of 4 float32"},
       {{send(kMiB)}, {receive(kMiB, DataType::kInt32)}, "ncclRecv of 1048576 int32"}};
   const auto broker = start_broker();
   for (const char* route : {"", "relay"}) {

@@ -211,16 +211,16 @@ ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
   return kSuccess;
 }
 
-ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
-  SharedState* shared = launch.oversight.state;
-  const Board board = launch.oversight.board;
-  if (launch.flow_count * launch.stride > launch.lanes * kLaneThreads) return kErrorInvalidValue;
-  std::vector<Strand> strands;
-  collect_strands({launch.flows(), launch.flow_count}, launch.messages(), strands);
+// Packets go as bulk data does. Ends where it would have to wait, unless it `polls`.
+ResultCode run_strands(int gpu, const Oversight& oversight, std::span<Strand> strands, bool polls) {
+  SharedState* shared = oversight.state;
+  const Board board = oversight.board;
+  const auto all_done = [&] { return std::ranges::all_of(strands, &Strand::done); };
   bool in_bounds = true;
   const auto move_any = [&] {
     bool moved = false;
     for (Strand& strand : strands) {
+      if (strand.done()) continue;
       const int peer = strand.peer();
       if (!strand.is_ready(read_flag(strand.own_flag()))) {
         show_wait(board, peer);
@@ -235,11 +235,37 @@ ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
     }
     return moved;
   };
-  while (!strands.empty() && in_bounds && shared->abandoned == 0) {
+  while (!all_done() && in_bounds && shared->abandoned == 0) {
+    if (!polls) {
+      if (move_any()) continue;
+      break;
+    }
     wait_until([&] { return move_any() || (shared->abandoned = is_aborted(board) ? 1 : 0) != 0; });
-    std::erase_if(strands, std::mem_fn(&Strand::done));
   }
   return in_bounds ? kSuccess : kErrorIllegalAddress;
+}
+
+ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
+  if (launch.flow_count * launch.stride > launch.lanes * kLaneThreads) return kErrorInvalidValue;
+  std::vector<Strand> strands(std::size_t{launch.flow_count} * launch.stride);
+  for (std::uint32_t index = 0; index < strands.size(); ++index) {
+    if (launch.has_strand(index)) strands[index] = launch.strand(index);
+  }
+  const Pass& pass = launch.pass;
+  const ResultCode result = run_strands(gpu, launch.oversight, strands, pass.bell == nullptr);
+  if (pass.bell == nullptr) return result;
+  if (strands.size() > std::size(pass.state->bookmarks)) return kErrorIllegalAddress;
+  std::ranges::transform(strands, pass.state->bookmarks, &Strand::bookmark);
+  if (std::ranges::all_of(strands, &Strand::done)) write_flag(*pass.bell, 1);
+  return result;
+}
+
+ResultCode run_postcards(int gpu, const PostcardLaunch& launch) {
+  std::vector<Strand> strands;
+  collect_strands({launch.flows, launch.flow_count}, launch.messages, strands);
+  if (strands.size() != launch.flow_count || !std::ranges::all_of(strands, &Strand::in_packets))
+    return kErrorInvalidValue;
+  return run_strands(gpu, launch.oversight, strands, /*polls=*/true);
 }
 
 ResultCode run_stash(int gpu, const StashLaunch& launch) {
@@ -274,6 +300,7 @@ constexpr std::array kTwins{
     Twin{"gangway_hop", bind_twin<HopLaunch, run_hop>},
     Twin{"gangway_stream_phase", bind_twin<StreamLaunch, run_stream_phase>},
     Twin{"gangway_exchange", bind_twin<ExchangeLaunch, run_exchange>},
+    Twin{"gangway_postcard", bind_twin<PostcardLaunch, run_postcards>},
     Twin{"gangway_stash", bind_twin<StashLaunch, run_stash>},
     Twin{"gangway_copy", bind_twin<GpuCopy, run_copy>},
     Twin{"gangway_hold", bind_twin<GpuHold, run_hold>}};

@@ -11,6 +11,8 @@ MODELS = Path(__file__).parents[1] / "models"
 PROTOCOLS = [
     "counted",
     "alternating",
+    "announced",
+    "rung",
     "lowered -DSLOTS=1",
     "lowered -DSLOTS=2",
     "packets",

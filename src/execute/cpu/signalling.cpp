@@ -31,7 +31,7 @@ void relax() {
 // Sequential consistency on both words: either the reader sees the value, or we see its note.
 void post(Signal& signal, std::uint32_t value) {
   std::atomic_ref(signal.value).store(value);
-  if (std::atomic_ref(signal.reader_note).load() != 0) {
+  if (std::atomic_ref(signal.note).load() != 0) {
     ::syscall(SYS_futex, &signal.value, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
   }
 }
@@ -47,7 +47,7 @@ bool await(Signal& signal, std::uint32_t wanted, bool crowded, std::chrono::mill
     if (has_reached(value.load(), wanted)) return true;
   }
 
-  const std::atomic_ref sleeping(signal.reader_note);
+  const std::atomic_ref sleeping(signal.note);
   sleeping.store(1);
   if (const std::uint32_t seen = value.load(); !has_reached(seen, wanted)) {
     const timespec timeout{patience.count() / 1000, patience.count() % 1000 * 1'000'000};

@@ -4,7 +4,7 @@
 
 #include "channel/layout.h"
 
-// Signals between CPUs. `reader_note` says that the reader sleeps on a futex and must be woken.
+// Signals between CPUs. `note` says that the reader sleeps on a futex and must be woken.
 
 namespace gangway {
 

@@ -15,6 +15,7 @@ Turn take_turn(Strand& strand) {
   }
   if (strand.lowers()) write_flag(strand.own_flag(), 0);
   post(strand.peer_flag(), strand.signal());
+  if (strand.peer_bell() != nullptr) write_flag(*strand.peer_bell(), 1);
   strand.advance();
   return Turn::kMoved;
 }

@@ -1,25 +1,16 @@
 #pragma once
 
-#include "execute/exchange/launch.h"
-#include "execute/gpu/bulk.cuh"
-#include "execute/gpu/patience.cuh"
+#include "execute/exchange/chunk.cuh"
+#include "execute/exchange/tender.cuh"
 
 // A group of threads that serves many strands, each polled by one of them, and copies for whichever
 // is ready. It thus never waits for one peer while another could go on, however few lanes there
-// are. Ordering is as in fused/lane.cuh, with a fence also between lowering a flag and setting the
-// peer's.
+// are.
 
 namespace gangway::gpu {
 
 // The chunks that are ready in one turn.
 struct ReadyChunks {
-  struct Chunk {
-    std::byte* buffer;
-    std::byte* slot;
-    std::uint32_t bytes;
-    bool sends;
-  };
-
   std::uint32_t count;
   Chunk chunks[kLaneThreads];
 };
@@ -28,32 +19,20 @@ class ExchangeLane {
  public:
   __device__ __forceinline__ ExchangeLane(const ExchangeLaunch& launch, std::uint32_t lane,
                                           ReadyChunks& ready)
-      : oversight_(launch.oversight), ready_(ready) {
-    const std::uint32_t index = thread() * launch.lanes + lane;
-    const std::uint32_t flow = index / launch.stride;
-    const std::uint32_t slot = index % launch.stride;
-    if (flow < launch.flow_count && slot < launch.flows()[flow].end.slot_count) {
-      healthy_ = oversight_.state->abandoned == 0;
-      strand_ = Strand(launch.flows()[flow], launch.messages(), slot);
+      : launch_(launch),
+        ready_(ready),
+        index_(thread() * launch_.lanes + lane),
+        has_strand_(launch.has_strand(index_)) {
+    if (has_strand_) {
+      tender_.healthy = launch.oversight.state->abandoned == 0;
+      tender_.strand = launch.strand(index_);
     }
     if (thread() == 0) ready_.count = 0;
   }
 
   __device__ __forceinline__ void run() {
-    while (!all(strand_.done())) {
-      const std::uint32_t place = poll();
-      if (!all(healthy_)) {
-        oversight_.state->abandoned = 1;
-        return;
-      }
-      const std::uint32_t count = ready_.count;
-      for (std::uint32_t index = 0; index < count; ++index) {
-        copy(ready_.chunks[index]);
-        all(true);
-        if (index == place) hand_over();
-      }
-      if (thread() == 0 && count > 0) ready_.count = 0;
-    }
+    if (!serve_strands()) launch_.oversight.state->abandoned = 1;
+    if (launch_.pass.bell != nullptr) end_pass();
   }
 
  private:
@@ -65,55 +44,54 @@ class ExchangeLane {
     return barrier_all(threadIdx.x / kLaneThreads, kLaneThreads, vote);
   }
 
+  // False for all threads if any has given up.
+  __device__ __forceinline__ bool serve_strands() {
+    while (!all(tender_.strand.done())) {
+      const std::uint32_t place = poll();
+      if (!all(tender_.healthy)) return false;
+      const std::uint32_t count = ready_.count;
+      if (count == 0 && launch_.pass.bell != nullptr) break;
+      for (std::uint32_t index = 0; index < count; ++index) {
+        const Chunk chunk = ready_.chunks[index];
+        if (!all(chunk.copy(thread(), launch_.oversight.board))) return false;
+        if (chunk.scrubs()) {
+          chunk.scrub(thread());
+          all(true);
+        }
+        if (index == place) tender_.hand_over();
+      }
+      if (thread() == 0 && count > 0) ready_.count = 0;
+    }
+    return true;
+  }
+
   // Where this thread's chunk is among the ready ones.
   __device__ __forceinline__ std::uint32_t poll() {
-    if (strand_.done() || !healthy_) return kNotReady;
-    if (!strand_.is_ready(load_acquire(&strand_.own_flag().value))) {
-      healthy_ = patience_.lasts(oversight_.board, strand_.peer());
+    if (tender_.strand.done() || !tender_.healthy || !tender_.poll(launch_.oversight.board))
       return kNotReady;
-    }
-    patience_.end(oversight_.board, strand_.peer());
-    if (!strand_.sends() && load_relaxed(strand_.own_tag()) != strand_.tag()) {
-      refuse(oversight_.board, strand_.peer());
-      healthy_ = false;
-    }
     const std::uint32_t place = atomicInc(&ready_.count, kLaneThreads);
-    ready_.chunks[place] = {strand_.buffer(), strand_.slot(), strand_.bytes(), strand_.sends()};
+    ready_.chunks[place] = Chunk(tender_.strand);
     return place;
   }
 
-  __device__ __forceinline__ static void copy(const ReadyChunks::Chunk& chunk) {
-    // Port 0 is this rank's, and port 1 the peer's.
-    Slots slots{};
-    slots.from[1] = slots.to[1] = chunk.slot;
-    const auto from_port_to_port = [&](int from, int to) {
-      Move move{};
-      move.input = move.output = chunk.buffer;
-      move.bytes = chunk.bytes;
-      move.sources = port_bit(from);
-      move.destinations = port_bit(to);
-      move_in_bulk_as<Copy>(move, slots, Reduction{}, {thread(), kLaneThreads});
-    };
-    if (chunk.sends) {
-      from_port_to_port(0, 1);
-    } else {
-      from_port_to_port(1, 0);
-    }
+  // The tally counts all lanes in its low half, and those with work left in its high half.
+  __device__ __forceinline__ void end_pass() const {
+    constexpr std::uint32_t kHasWorkLeft = 1U << 16;
+    PassState& state = *launch_.pass.state;
+    if (has_strand_) state.bookmarks[index_] = tender_.strand.bookmark();
+    const std::uint32_t own = all(tender_.strand.done()) ? 1 : 1 + kHasWorkLeft;
+    if (thread() != 0) return;
+    const std::uint32_t tally = atomicAdd(&state.tally, own) + own;
+    if (tally % kHasWorkLeft != launch_.lanes) return;
+    state.tally = 0;
+    if (tally < kHasWorkLeft) store_relaxed(&launch_.pass.bell->value, 1);
   }
 
-  __device__ __forceinline__ void hand_over() {
-    if (strand_.lowers()) store_relaxed(&strand_.own_flag().value, 0);
-    if (strand_.sends()) store_relaxed(strand_.peer_tag(), strand_.tag());
-    if (strand_.sends() || strand_.lowers()) fence_system();
-    store_relaxed(&strand_.peer_flag().value, strand_.signal());
-    strand_.advance();
-  }
-
-  const Oversight& oversight_;
+  const ExchangeLaunch& launch_;
   ReadyChunks& ready_;
-  Strand strand_;
-  Patience patience_;
-  bool healthy_ = true;
+  const std::uint32_t index_;
+  const bool has_strand_;
+  Tender tender_;
 };
 
 __device__ __forceinline__ void run_exchange(const ExchangeLaunch& launch) {

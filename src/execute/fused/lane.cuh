@@ -57,7 +57,8 @@ class Lane {
 
   __device__ __forceinline__ void move(const Move& move) {
     if constexpr (kBulk) {
-      move_in_bulk(move, shared_.slots, launch_.work.reduction, {thread(), kLaneThreads});
+      move_in_bulk(move, shared_.slots, launch_.work.reduction,
+                   {thread(), kLaneThreads, Eviction::kLast});
     } else {
       // Short moves go to different warps, so that their latencies overlap.
       const std::uint32_t place = (thread() - busy_threads_) % kLaneThreads;

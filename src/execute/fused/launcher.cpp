@@ -18,11 +18,12 @@ struct Tuning {
   std::uint32_t packet_slot;
   std::uint32_t least_bulk;
   std::uint32_t most_bulk;
+  std::uint32_t most_bulk_both_ways;  // The slots in use should stay in L2.
 };
 
-constexpr Tuning kOverGpuMemory{512 * kKiB, 2 * kMiB, 8 * kKiB, 8 * kKiB, 128 * kKiB};
+constexpr Tuning kOverGpuMemory{512 * kKiB, 2 * kMiB, 8 * kKiB, 8 * kKiB, 128 * kKiB, 64 * kKiB};
 // Every poll of host memory crosses PCIe, so few threads should be at it.
-constexpr Tuning kOverHostMemory{16 * kKiB, 256 * kKiB, 4 * kKiB, 8 * kKiB, 32 * kKiB};
+constexpr Tuning kOverHostMemory{16 * kKiB, 256 * kKiB, 4 * kKiB, 8 * kKiB, 32 * kKiB, 32 * kKiB};
 
 // A pack for each thread.
 constexpr std::uint32_t kLeastPacketBytesPerLane = 16 * kLaneThreads;
@@ -64,8 +65,11 @@ class FusedLauncher final : public Launcher {
           Kernel::kFusedPackets, stage, stream,
           {tuning_.packet_slot, layout_.lanes, kLeastPacketBytesPerLane});
     }
-    return launch<Protocol::kBulk>(Kernel::kFusedBulk, stage, stream,
-                                   {layout_.bulk_slot_bytes, layout_.lanes, tuning_.least_bulk});
+    const std::uint32_t most =
+        stage.collective.has_root() ? tuning_.most_bulk : tuning_.most_bulk_both_ways;
+    return launch<Protocol::kBulk>(
+        Kernel::kFusedBulk, stage, stream,
+        {std::min(layout_.bulk_slot_bytes, most), layout_.lanes, tuning_.least_bulk});
   }
 
  private:

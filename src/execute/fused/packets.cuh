@@ -34,12 +34,13 @@ struct PacketAccess {
     const Board board = launch.oversight.board;
     Patience patience;
     do {
-      const auto [arrived, first_flag] = load_as_packets(address, flag, packs[0]);
-      if (arrived) {
+      const auto packets = PackInPackets::load(address);
+      if (packets.all_have(flag)) {
+        packs[0] = packets.data();
         patience.end(board, launch.ports.rank[port]);
         return true;
       }
-      const std::uint32_t difference = first_flag ^ flag;
+      const std::uint32_t difference = packets.first_flag() ^ flag;
       if (difference != 0 && (difference & kPacketCountMask) == 0) {
         stranger = port;
         return false;

@@ -10,6 +10,9 @@ namespace gangway::gpu {
 struct Team {
   std::uint32_t thread;
   std::uint32_t threads;
+  // Of what they write to a slot. kLast is for slots that fit L2 and that a kernel reads at once,
+  // which lets the lines go again.
+  Eviction eviction = Eviction::kNormal;
 };
 
 // Several whole packs of aligned buffers, a stride apart so that a warp's accesses coalesce.
@@ -22,10 +25,11 @@ struct AlignedAccess {
   std::uint32_t offset;
   std::uint32_t stride;
   std::uint32_t end;
+  Eviction slot_eviction;
 
   __device__ __forceinline__ bool load(int port, Pack (&packs)[kPacks]) const {
     const std::byte* source = move.source(slots, port) + offset;
-    const CachePolicy policy = cache_policy(/*evict_first=*/true);
+    const CachePolicy policy = cache_policy(Eviction::kFirst);
 #pragma unroll
     for (std::uint32_t i = 0; i < kPacks; ++i) {
       packs[i] =
@@ -36,7 +40,8 @@ struct AlignedAccess {
 
   __device__ __forceinline__ void store(int port, const Pack (&packs)[kPacks]) const {
     std::byte* destination = move.destination(slots, port) + offset;
-    const CachePolicy policy = cache_policy(port == move.own_port);
+    const CachePolicy policy =
+        cache_policy(port == move.own_port ? Eviction::kFirst : slot_eviction);
 #pragma unroll
     for (std::uint32_t i = 0; i < kPacks; ++i) {
       if (offset + i * stride < end) {
@@ -70,9 +75,9 @@ struct RaggedAccess {
 
 // As many as the registers hold: bandwidth comes from the bytes that an SM keeps in flight.
 template <class T>
-inline constexpr int kPacksInFlight = std::is_same_v<T, Copy> ? 8
-                                      : sizeof(T) == 1        ? 1
-                                                              : 4;
+inline constexpr int kPacksInFlight = std::is_same_v<T, Copy> || std::is_same_v<T, float> ? 8
+                                      : sizeof(T) == 1                                    ? 1
+                                                                                          : 4;
 
 template <class T>
 __device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& slots,
@@ -85,7 +90,7 @@ __device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& s
   const std::uint32_t stride = team.threads * kPackBytes;
 #pragma unroll 1
   for (std::uint32_t offset = first; offset < end; offset += Access::kPacks * stride) {
-    carry<T>(Access{move, slots, offset, stride, end}, move, reduction);
+    carry<T>(Access{move, slots, offset, stride, end, team.eviction}, move, reduction);
   }
 #pragma unroll 1
   for (std::uint32_t offset = end + first; offset < move.bytes; offset += stride) {

@@ -11,6 +11,14 @@ inline cuda::MemoryOperation write_of(std::uint32_t* word, std::uint32_t value) 
           .value = value};
 }
 
+// Until any of its 64 bits is set.
+inline cuda::MemoryOperation wait_for(Signal& signal) {
+  return {.operation = cuda::kOperationWait64,
+          .address = reinterpret_cast<cuda::Address>(&signal),
+          .value = 1,
+          .flags = cuda::kWaitAtLeast};
+}
+
 // Sets words of a rank's own signal rows to 1: at once where the CPU reaches them, and otherwise
 // through the communicator's own stream.
 class FlagRaiser {

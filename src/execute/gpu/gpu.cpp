@@ -10,9 +10,10 @@ namespace gangway {
 namespace {
 
 // In the order of Kernel.
-constexpr std::array kKernelNames{"gangway_fused_bulk",   "gangway_fused_packets", "gangway_hop",
-                                  "gangway_stream_phase", "gangway_exchange",      "gangway_stash",
-                                  "gangway_copy",         "gangway_hold"};
+constexpr std::array kKernelNames{
+    "gangway_fused_bulk",   "gangway_fused_packets", "gangway_hop",
+    "gangway_stream_phase", "gangway_exchange",      "gangway_postcard",
+    "gangway_stash",        "gangway_copy",          "gangway_hold"};
 
 Result<cuda::ModuleHandle> load_module() {
   // The driver is asked even without kernels, since the tests' simulated one brings its own.
@@ -36,7 +37,8 @@ Result<bool> may_start_early(Kernel kernel, cuda::FunctionHandle function) {
   int driver = 0;
   GW_TRY(GW_CUDA(cuFuncGetAttribute, &architecture, cuda::kFunctionPtxVersion, function));
   GW_TRY(GW_CUDA(cuDriverGetVersion, &driver));
-  return (kernel == Kernel::kFusedBulk || kernel == Kernel::kHop || kernel == Kernel::kExchange) &&
+  return (kernel == Kernel::kFusedBulk || kernel == Kernel::kHop || kernel == Kernel::kExchange ||
+          kernel == Kernel::kPostcard) &&
          architecture >= 90 && driver >= 12030;
 }
 

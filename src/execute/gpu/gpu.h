@@ -15,6 +15,7 @@ enum class Kernel : std::uint8_t {
   kHop,
   kStreamPhase,
   kExchange,
+  kPostcard,
   kStash,
   kCopy,
   kHold

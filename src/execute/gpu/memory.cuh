@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "channel/layout.h"
+
 // The GPU's memory instructions. Whatever a peer writes is read at system scope, never from L1.
 
 namespace gangway::gpu {
@@ -34,17 +36,22 @@ __device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack)
 
 // How long L2 should hold on to a line. Slots are read again at once and a program's buffers are
 // not, so letting the buffers go first saves trips to memory.
+enum class Eviction : std::uint8_t { kFirst, kNormal, kLast };
+
 struct CachePolicy {
   std::uint64_t bits = 0;
 };
 
 #if __CUDA_ARCH__ >= 800
-__device__ __forceinline__ CachePolicy cache_policy(bool evict_first) {
+__device__ __forceinline__ CachePolicy cache_policy(Eviction eviction) {
   CachePolicy first;
   CachePolicy normal;
+  CachePolicy last;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first.bits));
   asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal.bits));
-  return evict_first ? first : normal;
+  asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(last.bits));
+  if (eviction == Eviction::kFirst) return first;
+  return eviction == Eviction::kLast ? last : normal;
 }
 
 __device__ __forceinline__ Pack load_pack(const std::byte* address, CachePolicy policy) {
@@ -64,7 +71,7 @@ __device__ __forceinline__ void store_pack(std::byte* address, const Pack& pack,
                : "memory");
 }
 #else
-__device__ __forceinline__ CachePolicy cache_policy(bool /*evict_first*/) { return {}; }
+__device__ __forceinline__ CachePolicy cache_policy(Eviction /*eviction*/) { return {}; }
 
 __device__ __forceinline__ Pack load_pack(const std::byte* address, CachePolicy /*policy*/) {
   return load_pack(address);
@@ -144,6 +151,18 @@ __device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t* addre
 
 __device__ __forceinline__ void store_relaxed(std::uint32_t* address, std::uint32_t value) {
   asm volatile("st.relaxed.sys.global.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+}
+
+// A value and its note, which are indivisible.
+__device__ __forceinline__ Signal load_acquire(const Signal* address) {
+  std::uint64_t both;
+  asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(both) : "l"(address) : "memory");
+  return {static_cast<std::uint32_t>(both), static_cast<std::uint32_t>(both >> 32)};
+}
+
+__device__ __forceinline__ void store_relaxed(Signal* address, Signal signal) {
+  const std::uint64_t both = std::uint64_t{signal.note} << 32 | signal.value;
+  asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(address), "l"(both) : "memory");
 }
 
 __device__ __forceinline__ void fence_system() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }

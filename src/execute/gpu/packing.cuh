@@ -21,23 +21,31 @@ __device__ __forceinline__ void store_as_packets(std::byte* address, std::uint32
   store_packets(address + kChunkGranule, {high | pack.words[2], high | pack.words[3]});
 }
 
-struct Arrival {
-  bool arrived;  // All four have the flag.
-  std::uint32_t first_flag;
-};
+// Loading is apart from looking, so that a thread can have several of these in flight.
+struct PackInPackets {
+  PacketPair low;
+  PacketPair high;
 
-__device__ __forceinline__ Arrival load_as_packets(const std::byte* address, std::uint32_t flag,
-                                                   Pack& pack) {
-  const PacketPair low = load_packets(address);
-  const PacketPair high = load_packets(address + kChunkGranule);
-  const std::uint64_t packets[] = {low.first, low.second, high.first, high.second};
-  bool arrived = true;
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    arrived &= packets[i] >> 32 == flag;
-    pack.words[i] = static_cast<std::uint32_t>(packets[i]);
+  __device__ __forceinline__ static PackInPackets load(const std::byte* address) {
+    return {load_packets(address), load_packets(address + kChunkGranule)};
   }
-  return {arrived, static_cast<std::uint32_t>(low.first >> 32)};
-}
+
+  __device__ __forceinline__ std::uint32_t first_flag() const {
+    return static_cast<std::uint32_t>(low.first >> 32);
+  }
+
+  __device__ __forceinline__ bool all_have(std::uint32_t flag) const {
+    const std::uint64_t wanted = std::uint64_t{flag} << 32;
+    return ((low.first ^ wanted) | (low.second ^ wanted) | (high.first ^ wanted) |
+            (high.second ^ wanted)) >>
+               32 ==
+           0;
+  }
+
+  __device__ __forceinline__ Pack data() const {
+    return {{static_cast<std::uint32_t>(low.first), static_cast<std::uint32_t>(low.second),
+             static_cast<std::uint32_t>(high.first), static_cast<std::uint32_t>(high.second)}};
+  }
+};
 
 }  // namespace gangway::gpu

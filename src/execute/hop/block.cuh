@@ -72,10 +72,12 @@ class HopBlock {
       const HopLaunch& launch = block.launch_;
       std::byte* address = place_in(launch.ports.inbox[port]);
       Patience patience;
-      while (!load_as_packets(address, 1, packs[0]).arrived) {
+      PackInPackets packets;
+      while (!(packets = PackInPackets::load(address)).all_have(1)) {
         if (!patience.lasts(launch.oversight.board, launch.ports.rank[port])) return false;
       }
       patience.end(launch.oversight.board, launch.ports.rank[port]);
+      packs[0] = packets.data();
       store_as_packets(address, 0, {});
       return true;
     }

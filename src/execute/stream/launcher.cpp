@@ -32,13 +32,6 @@ constexpr std::uint32_t kLeastBytesPerNetLane = 256 * kKiB;
 constexpr std::uint32_t kBytesPerBlock = 32 * kKiB;
 static_assert(kMaxRings <= kRelayCollectiveLanes);
 
-cuda::MemoryOperation wait_for(Signal& signal) {
-  return {.operation = cuda::kOperationWait64,
-          .address = reinterpret_cast<cuda::Address>(&signal),
-          .value = 1,
-          .flags = cuda::kWaitAtLeast};
-}
-
 // The slots of one port. On a relay the two of a lane are one in each rank's GPU.
 struct PortSlots {
   Flags flags;
@@ -213,8 +206,8 @@ class StreamLauncher final : public Launcher {
 
   void abort() override {
     FlagRaiser raiser(&gpu_);
-    raise_in_each_row(raiser, &SignalRow::filled, &Signal::reader_note);
-    raise_in_each_row(raiser, &SignalRow::freed, &Signal::reader_note);
+    raise_in_each_row(raiser, &SignalRow::filled, &Signal::note);
+    raise_in_each_row(raiser, &SignalRow::freed, &Signal::note);
     raiser.submit();  // If this fails the context is lost, and its streams with it.
   }
 
@@ -225,7 +218,7 @@ class StreamLauncher final : public Launcher {
     for (const PortSlots& slots : layout_.ports) {
       const bool is_doorbell = slots.flags.relayed;
       for (std::uint32_t row = 0; row < layout_.lanes * slots.per_lane; ++row) {
-        for (const auto word : {&Signal::value, &Signal::reader_note}) {
+        for (const auto word : {&Signal::value, &Signal::note}) {
           if (is_doorbell ? word != half : row % kStreamSlots != 0) continue;
           raiser.raise(slots.flags, [&](SignalRow* rows) { return &(rows[row].*signal.*word); });
         }
