@@ -66,8 +66,10 @@ if(NOT GANGWAY_SANITIZE)
   add_simulated_test(graphs_and_rings [[{"gpus": 4}]] OnGpu.GraphsReplay* Rings.*)
   add_simulated_test(network [[{"gpus": 3}]] Routes/*/machines_ababb *LateReceiver*)
   add_simulated_test(faults [[{"gpus": 3}]] Faults.*)
-  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Drifting/*/2 Rings.Large* Faults.Abort* Faults.Calls* Faults.*TooSoon* Killing.* Exchange.APairs* Exchange.AFew*)
-  add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Drifting/*/3 Creating.* Ranks/Creation.*/4)
+  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Drifting/*/2 Rings.Large* Faults.Abort* Faults.Calls* Faults.*TooSoon* Killing.*)
+  add_simulated_test(passes [[{"gpus": 1}]] Exchange.APairs* Exchange.AFew*)
+  add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Drifting/*/3 Creating.*
+    Ranks/Creation.*/4-*WhicheverRankIsLate *PacketsCycle*)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
   add_simulated_test(several_rings
     [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]

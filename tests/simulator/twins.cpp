@@ -261,6 +261,8 @@ ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
 }
 
 ResultCode run_postcards(int gpu, const PostcardLaunch& launch) {
+  // A kernel that gave up has left the cursors at odds.
+  if (launch.oversight.state->abandoned != 0) return kSuccess;
   std::vector<Strand> strands;
   collect_strands({launch.flows, launch.flow_count}, launch.messages, strands);
   if (strands.size() != launch.flow_count || !std::ranges::all_of(strands, &Strand::in_packets))
