@@ -159,7 +159,8 @@ Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) cons
     rest = {end, rest.end()};
   }
   // Side by side, the relayed flows go to different lanes.
-  std::ranges::partition(exchange.flows, [](const Flow& flow) { return flow.end.relayed; });
+  std::partition(exchange.flows.begin(), exchange.flows.end(),
+                 [](const Flow& flow) { return flow.end.relayed; });
   return {};
 }
 

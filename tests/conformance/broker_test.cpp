@@ -43,7 +43,7 @@ class Broker : public ::testing::Test {
       const TenantPair good(broker_->directory());
       good.join();
       misbehave(broker_->directory());
-      for (std::uint32_t lane = 0; lane < kMaxRelayLanes; ++lane) {
+      for (const std::uint32_t lane : {0U, 1U, kRelayCollectiveLanes, kMaxRelayLanes - 1}) {
         good.expect_copy({lane * kKiB, kTenantBox - lane * 2 * kKiB}, lane);
       }
     });

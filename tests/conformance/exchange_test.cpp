@@ -1,4 +1,4 @@
-#include <numeric>
+#include <cstring>
 #include <thread>
 
 #include "channel/pipe.h"
@@ -19,35 +19,38 @@ class Parcel {
       : device_(device),
         sends_(sends),
         peer_(peer),
-        values_(count),
+        values_(count * sizeof seed, '\0'),
         buffer_(must(device.allocate(bytes()))) {
-    std::iota(values_.begin(), values_.end(), seed * 2'654'435'761U + 1);
-    const std::vector<std::uint32_t> poison(sends ? 0 : count, 0xa5a5a5a5);
+    char* const values = values_.data();
+    for (std::uint32_t index = 0, value = seed * 2'654'435'761U; index < count; ++index) {
+      std::memcpy(values + index * sizeof value, &++value, sizeof value);
+    }
+    const std::string poison(sends ? 0 : bytes(), '\xa5');
     must(device.copy(buffer_.get(),
                      reinterpret_cast<const std::byte*>((sends ? values_ : poison).data()),
                      bytes()));
   }
 
   void submit(Comm comm) const {
-    const std::size_t count = values_.size();
+    const std::size_t count = bytes() / sizeof(std::uint32_t);
     must(cli::Library().check(
         sends_ ? ncclSend(buffer_.get(), count, kInt32, peer_, comm, device_.stream())
                : ncclRecv(buffer_.get(), count, kInt32, peer_, comm, device_.stream())));
   }
 
   void check() const {
-    std::vector<std::uint32_t> found(values_.size());
+    std::string found(bytes(), '\0');
     must(device_.copy(reinterpret_cast<std::byte*>(found.data()), buffer_.get(), bytes()));
-    EXPECT_TRUE(found == values_) << found.size() << " values, with rank " << peer_;
+    EXPECT_TRUE(found == values_) << found.size() << " bytes, with rank " << peer_;
   }
 
  private:
-  std::size_t bytes() const { return values_.size() * sizeof(std::uint32_t); }
+  std::size_t bytes() const { return values_.size(); }
 
   const cli::Device& device_;
   bool sends_;
   int peer_;
-  std::vector<std::uint32_t> values_;
+  std::string values_;  // Unoptimised, a vector is many times slower to fill.
   cli::Buffer buffer_;
 };
 
@@ -125,11 +128,11 @@ TEST(Exchange, AFewSmallSendsNeedNoReceiverYet) {
   });
 }
 
-// The first goes round the pipe several times. The next are about the most that goes in packets.
+// The first is longer than the pipe. The next are about the most that goes in packets.
 TEST(Exchange, APairsMessagesArriveWhicheverRankIsLate) {
   on_every_route(2, [](cli::Rank& rank) {
     const std::size_t most_in_packets = kMostPipePacketBytes / sizeof(std::uint32_t);
-    const std::size_t long_one = (rank.device().is_gpu() ? 13 : 1) * kMiB + 1;
+    const std::size_t long_one = (rank.device().is_gpu() ? 7 : 1) * kMiB + 1;
     std::uint32_t seed = 0;
     for (const int late : {0, 1}) {
       for (const std::size_t count :

@@ -1,5 +1,6 @@
 #include "support/tenant.h"
 
+#include <cstring>
 #include <future>
 #include <thread>
 
@@ -58,7 +59,12 @@ Bytes Tenant::read_slots() const {
 Bytes Tenant::fill_slots_at_random() const {
   const cuda::ContextScope scope(context_.handle);
   Bytes bytes(2 * kTenantBox);
-  fill_random({reinterpret_cast<std::uint8_t*>(bytes.data()), bytes.size()});
+  std::uint64_t word = 0;
+  fill_random({reinterpret_cast<std::uint8_t*>(&word), sizeof word});
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof word) {
+    word = word * 6'364'136'223'846'793'005U + 1;
+    std::memcpy(&bytes[at], &word, sizeof word);
+  }
   must(device_.copy(slots_.get(), bytes.data(), bytes.size()));
   return bytes;
 }
