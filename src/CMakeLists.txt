@@ -21,7 +21,8 @@ add_library(gangway_core STATIC ${core_sources})
 target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} Threads::Threads
                                              ${CMAKE_DL_LIBS})
 # Otherwise the compiler will not turn a choice between two floats into a vector blend.
-set_source_files_properties(execute/cpu/move.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(execute/cpu/move.cpp PROPERTIES
+                            COMPILE_OPTIONS "-fno-trapping-math;$<$<CONFIG:Release>:-O3>")
 
 sources_in(abi_sources nccl)
 add_library(gangway_abi OBJECT ${abi_sources})
@@ -62,8 +63,11 @@ endif()
 sources_in(diagnose_sources diagnose cli/diagnose)
 add_library(gangway_diagnose STATIC ${diagnose_sources})
 # GCC 12 sees an overlap in "literal" + std::string (its bug 105651).
-target_compile_options(gangway_diagnose PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
-                                                $<$<CONFIG:Release>:-O2>)
+target_compile_options(gangway_diagnose PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Reading logs gains nothing from -O3, which takes longer to compile.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
+  target_compile_options(gangway_diagnose PRIVATE -O2)
+endif()
 foreach(name re2 pugixml yaml-cpp z)
   # The archive where there is one, so that the command stays one file.
   find_library(LIBRARY_${name} NAMES lib${name}.a ${name} REQUIRED)
