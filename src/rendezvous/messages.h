@@ -20,10 +20,11 @@ struct Request {
   std::string contribution{};
   std::optional<SentError> failure{};
   std::optional<std::vector<int>> wanted{};  // The ranks to hear from, if not all.
+  bool holds_root = false;
 
   static auto fields(auto& self) {
     return std::tie(self.ranks, self.sender, self.patience_ms, self.last_round, self.contribution,
-                    self.failure, self.wanted);
+                    self.failure, self.wanted, self.holds_root);
   }
 };
 

@@ -64,7 +64,7 @@ void Root::answer() {
   for (auto& [rank, member] : members_)
     all.push_back(*std::exchange(member.contribution, std::nullopt));
   const Reply whole{condense(all), std::nullopt};
-  for (const auto& [rank, member] : members_) {
+  const auto reply_to = [&](const Member& member) {
     std::vector<std::string> some;
     for (const int wanted : member.wanted.value_or(std::vector<int>())) {
       if (wanted >= 0 && wanted < ranks_) some.push_back(all[wanted]);
@@ -72,6 +72,13 @@ void Root::answer() {
     const Reply part{condense(some), std::nullopt};
     // A rank that has gone shows in the next round, or to the peers that need it.
     member.connection.send(member.wanted ? part : whole, after(kHandshakeTime));
+  };
+  // This process hears last. Otherwise it could go on and die, and take with it the answer that
+  // tells the others what it has left behind.
+  for (const bool here : {false, true}) {
+    for (const auto& [rank, member] : members_) {
+      if (member.holds_root == here) reply_to(member);
+    }
   }
 }
 
@@ -153,6 +160,7 @@ Status Root::record(int rank, Request request) {
   if (heard_ == 0) reminder_ = after(kTimeBeforeReminder);
   if (!std::exchange(members_[rank].contribution, std::move(request.contribution))) ++heard_;
   members_[rank].wanted = std::move(request.wanted);
+  members_[rank].holds_root = request.holds_root;
   last_round_ = request.last_round;
   deadline_ = std::min(deadline_, after(std::chrono::milliseconds(request.patience_ms)));
   return {};

@@ -24,6 +24,7 @@ class Root {
     std::string sender;
     std::optional<std::string> contribution;
     std::optional<std::vector<int>> wanted{};
+    bool holds_root = false;
   };
 
   Status run_rounds();

@@ -44,6 +44,7 @@ Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration g
   }
   request.ranks = ranks_;
   request.sender = text("{} (PID {})", host_name(), ::getpid());
+  request.holds_root = holds_root();
   request.patience_ms = milliseconds_until(deadline);
   // If the root has hung up, its reason is still there to be read.
   root_->send(request, deadline + grace);

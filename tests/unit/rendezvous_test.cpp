@@ -81,6 +81,30 @@ TEST(Root, ServesAThousandRanksAndTellsEachOnlyWhatItAsks) {
   }
 }
 
+TEST(Root, AnswersItsOwnProcessLast) {
+  const UniqueId id = must(make_fresh_id());
+  const Deadline deadline = after(seconds(30));
+  const auto ask = [&](int rank) {
+    Connection root = must(dial({id.root, id.key, rank, "the root", deadline})).connection;
+    must(root.send(Request{.ranks = 2,
+                           .patience_ms = 30'000,
+                           .last_round = true,
+                           .contribution = std::string(4 * kMiB, static_cast<char>('a' + rank)),
+                           .holds_root = rank == 0},
+                   deadline));
+    return root;
+  };
+  const Connection here = ask(0);
+  const Connection elsewhere = ask(1);
+  // No socket holds so large an answer, so the root stays with the first until that is read.
+  std::array watched{here.watch(), elsewhere.watch()};
+  ASSERT_TRUE(poll_until(watched, deadline));
+  ASSERT_EQ(watched[0].revents, 0);
+  const Reply first = must(elsewhere.receive<Reply>(deadline));
+  EXPECT_TRUE(must(here.receive<Reply>(deadline)).contributions == first.contributions);
+  retire_root(id);
+}
+
 TEST(UniqueId, FromAnAddress) {
   EXPECT_EQ(must(UniqueId::from_address("[::1]:80", "")).root.hosts.at(0), "::1");
   const UniqueId id = must(UniqueId::from_address("a:80", "s"));
