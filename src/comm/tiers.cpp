@@ -137,7 +137,7 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
     return make_cpu_executor(
         channels, schedule,
         {assembly.board, [&assembly](int rank) { return assembly.watch->check_peer(rank); },
-         here > usable_cores()});
+         Spinner(static_cast<int>(here))});
   }
   const Gpu& gpu = *assembly.gpu;
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <thread>
@@ -15,6 +16,7 @@ namespace gangway {
 namespace {
 
 constexpr int kSpins = 1000;
+constexpr int kLongestInterval = 255;
 // Beside a busy neighbour one yield costs a whole time slice, so yields are bounded by time.
 constexpr auto kYieldingTime = std::chrono::microseconds(200);
 
@@ -24,6 +26,12 @@ void relax() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (::sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(std::thread::hardware_concurrency());
 }
 
 }  // namespace
@@ -36,12 +44,30 @@ void post(Signal& signal, std::uint32_t value) {
   }
 }
 
-bool await(Signal& signal, std::uint32_t wanted, bool crowded, std::chrono::milliseconds patience) {
-  const std::atomic_ref value(signal.value);
-  for (int spin = crowded ? kSpins - 1 : 0; spin < kSpins; ++spin) {
-    if (has_reached(value.load(), wanted)) return true;
-    relax();
+// A rank with one core has probably been given it for itself, as mpirun and Slurm do.
+Spinner::Spinner(int ranks_on_machine)
+    : crowded_(usable_cores() > 1 && ranks_on_machine > usable_cores()) {}
+
+bool Spinner::sees(Signal& signal, std::uint32_t wanted) {
+  if (crowded_) return false;
+  if (left_out_ > 0) {
+    --left_out_;
+    return false;
   }
+  for (int spin = 0; spin < kSpins; ++spin) {
+    relax();
+    if (has_reached(std::atomic_ref(signal.value).load(), wanted)) {
+      interval_ /= 2;
+      return true;
+    }
+  }
+  left_out_ = interval_;
+  interval_ = std::min(2 * interval_ + 1, kLongestInterval);
+  return false;
+}
+
+bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) {
+  const std::atomic_ref value(signal.value);
   for (const Deadline end = after(kYieldingTime); !passed(end);) {
     ::sched_yield();
     if (has_reached(value.load(), wanted)) return true;
@@ -55,12 +81,6 @@ bool await(Signal& signal, std::uint32_t wanted, bool crowded, std::chrono::mill
   }
   sleeping.store(0);
   return has_reached(value.load(), wanted);
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::thread::hardware_concurrency());
 }
 
 }  // namespace gangway

@@ -21,7 +21,9 @@ bool Waiter::advance_couriers() const {
 
 bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) const {
   if (has_reached(read_flag(signal), wanted)) return true;
-  if (couriers.empty()) return gangway::await(signal, wanted, crowded, patience);
+  if (couriers.empty()) {
+    return spinner.sees(signal, wanted) || gangway::await(signal, wanted, patience);
+  }
   const Deadline end = after(patience);
   for (Deadline drowsy = after(kPollingTime); !passed(end);) {
     const bool moved = advance_couriers();

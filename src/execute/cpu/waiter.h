@@ -13,7 +13,7 @@ namespace gangway {
 struct Waiter {
   Board board;
   PeerCheck check_peer;
-  bool crowded = false;
+  mutable Spinner spinner;
   std::vector<Courier*> couriers{};  // Whose work it does in the meantime.
 
   void add(Courier* courier) {
