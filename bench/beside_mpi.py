@@ -12,10 +12,12 @@ from pathlib import Path
 
 from machine import Command, Sharing
 
-CALLS = {8: 3000, 1 << 10: 3000, 16 << 10: 2000, 64 << 10: 1000, 1 << 20: 100, 32 << 20: 6}
+CALLS = {8: 20000, 1 << 10: 20000, 16 << 10: 5000, 64 << 10: 1000, 1 << 20: 100, 32 << 20: 6}
 # Open MPI's best: without these it returns its scratch memory to the kernel after every call.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "1000000000"}
 HERE = Sharing("CPU", "cpu", {"NCCL_SOCKET_IFNAME": "lo"})
+# It starts both libraries' ranks, so that both are bound to cores alike.
+MPIRUN: Command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 2]
 OPEN_MPI = {
     # The faster of the two ways that it has of copying counts.
     "host": [
@@ -34,7 +36,7 @@ def least_gain(route: str, size: int) -> float:
 
 def time_gangway(build: Path, route: str, size: int) -> float:
     command: Command = [
-        *(build / "bin/gangway", "bench", "--ranks", 2, "--device", "cpu", "--route", route),
+        *(*MPIRUN, build / "bin/gangway", "bench", "--device", "cpu", "--route", route),
         *("--json", "-b", size, "-e", size, "-n", CALLS[size]),
     ]
     return float(json.loads(HERE.run(command, 60).out)["results"][0]["time_us"])
@@ -42,7 +44,7 @@ def time_gangway(build: Path, route: str, size: int) -> float:
 
 def time_mpi(build: Path, transport: Command, size: int) -> float:
     command: Command = [
-        *("mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 2, "--mca", "pml", "ob1"),
+        *(*MPIRUN, "--mca", "pml", "ob1"),
         *("--mca", *transport, build / "bench/mpi_all_reduce", f"{size}:{CALLS[size]}"),
     ]
     return float(HERE.run(command, 60, **KEEP_MEMORY).out.split()[1])
