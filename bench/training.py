@@ -51,11 +51,14 @@ def compare(
         if ours in TARGETS or theirs not in TARGETS:
             continue
         setting = f"{style} on {ours} beside {theirs}, {sharing.name}"
-        pairs = zip(runs[ours][0]["losses"], runs[theirs][0]["losses"], strict=True)
-        drift = max(abs(a / b - 1) for a, b in pairs)
+        own, other = runs[ours][0]["losses"], runs[theirs][0]["losses"]
+        drift = max(abs(a / b - 1) for a, b in zip(own, other, strict=True))
         # The losses are sums of bfloat16 values, whose spacing is 2 ** -7 at most.
-        suite.judge(drift < 2**-7, f"the same losses, {setting}", f"differ by {drift:.1e}")
-        if ours == "direct" and sharing.at_once:
+        agree = drift < 2**-7
+        evidence = f"differ by {drift:.1e}, and end at {own[-1]:.4g} and {other[-1]:.4g}"
+        suite.note("ok" if agree else "FAILED", f"the same losses, {setting}", evidence)
+        # Times say nothing unless both did the same work.
+        if agree and ours == "direct" and sharing.at_once:
             ratio = steps[theirs] / steps[ours]
             claim = f"{TARGETS[theirs]} times as fast, {setting}"
             suite.judge(ratio >= TARGETS[theirs], claim, f"{ratio:.2f} times")
