@@ -10,7 +10,7 @@ thread_local long count = 0;
 
 extern "C" {
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 void* __libc_malloc(std::size_t bytes);
 
 long allocations_of_this_thread() { return count; }
