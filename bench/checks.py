@@ -55,7 +55,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
 def conformance(suite: Suite, sharing: Sharing) -> None:
     groups = ["DriverContract.*:Broker.*", "OnGpu.*:Rings.*", "Lifetime.*", "Exchange.*:Hinted.*"]
     groups += ["Creating.*:Ranks/*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
-    groups += ["Routes/*/machines_*", "*Machines.*"]
+    groups += ["PairSums.*", "Routes/*/machines_*", "*Machines.*"]
     # On several GPUs it depends on whether each rank has one of its own.
     executor = {"GANGWAY_TEST_EXECUTOR": sharing.executor} if sharing.gpus == 1 else {}
     jobs = [own_tests(suite, group, executor) for group in groups]

@@ -70,6 +70,16 @@ TEST(ManyMachines, EveryCallMatchesTheReference) {
   }
 }
 
+// Its first stage is a sum of two sources like any other, but for their scale.
+TEST(ManyMachines, AnAverageOverPairsOfRanksIsScaled) {
+  SKIP_WITHOUT_ISOLATION();
+  on_machines("aabb", [](cli::Rank& rank) {
+    for (const DataType type : {DataType::kFloat16, DataType::kBfloat16, DataType::kFloat32}) {
+      run_cases(rank, {{{.type = type, .op = Operator::kAverage, .count = kMiB}}});
+    }
+  });
+}
+
 // Its broadcasts are more than the receiver has slots for, and are all on their way when it leaves.
 TEST(ManyMachines, ARankThatDidItsPartMayLeaveALateReceiverBehind) {
   SKIP_WITHOUT_ISOLATION();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "execute/gpu/carry.cuh"
+#include "execute/gpu/pair_sum.cuh"
 
 // Moves through bulk slots, which hold plain data and are always aligned.
 
@@ -88,12 +89,22 @@ __device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& s
   const std::uint32_t end = plain ? move.bytes / kPackBytes * kPackBytes : 0;
   const std::uint32_t first = team.thread * kPackBytes;
   const std::uint32_t stride = team.threads * kPackBytes;
+  std::uint32_t offset = first;
+  if constexpr (kAddsWords<T>) {
+    using Unwidened = AlignedAccess<kPacksInFlight<Copy>>;
+    if (is_pair_sum(move, reduction)) {
 #pragma unroll 1
-  for (std::uint32_t offset = first; offset < end; offset += Access::kPacks * stride) {
+      for (; offset < end; offset += Unwidened::kPacks * stride) {
+        carry_pair_sum<T>(Unwidened{move, slots, offset, stride, end, team.eviction}, move);
+      }
+    }
+  }
+#pragma unroll 1
+  for (; offset < end; offset += Access::kPacks * stride) {
     carry<T>(Access{move, slots, offset, stride, end, team.eviction}, move, reduction);
   }
 #pragma unroll 1
-  for (std::uint32_t offset = end + first; offset < move.bytes; offset += stride) {
+  for (offset = end + first; offset < move.bytes; offset += stride) {
     carry<T>(RaggedAccess{move, slots, reduction, offset}, move, reduction);
   }
 }

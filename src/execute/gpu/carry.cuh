@@ -65,6 +65,15 @@ class Accumulator {
   Wide<T> values_[kElements];
 };
 
+template <class Access>
+__device__ __forceinline__ void deliver(Access access, const Move& move,
+                                        const Pack (&packs)[Access::kPacks]) {
+#pragma unroll 1
+  for (unsigned destinations = move.destinations; destinations != 0;) {
+    access.store(take_port(destinations), packs);
+  }
+}
+
 template <class T, class Access>
 __device__ __forceinline__ bool carry(Access access, const Move& move, const Reduction& reduction) {
   Pack packs[Access::kPacks];
@@ -89,10 +98,7 @@ __device__ __forceinline__ bool carry(Access access, const Move& move, const Red
     accumulator.round_into(packs);
   }
 
-#pragma unroll 1
-  for (unsigned destinations = move.destinations; destinations != 0;) {
-    access.store(take_port(destinations), packs);
-  }
+  deliver(access, move, packs);
   return true;
 }
 
