@@ -57,6 +57,7 @@ struct Assembly {
     latecomers.clear();
     pinned_board.reset();
     gpu.reset();
+    if (scope) cuda::catch_up();
   }
 
   int rank() const { return neighbourhood.rank(); }

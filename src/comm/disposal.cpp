@@ -16,6 +16,7 @@ struct Register {
 
 // One whose context is lost will never run again.
 bool is_idle(const Assembly* assembly) {
+  if (assembly->gpu && assembly->gpu->was_reset()) return true;
   return assembly->executor->finishes_by(Clock::now()).value_or(true);
 }
 
@@ -25,6 +26,12 @@ void enrol(const Assembly& assembly) {
   auto& known = of_this_process<Register>();
   const std::lock_guard lock(known.mutex);
   known.all.insert(&assembly);
+}
+
+bool any_is_busy() {
+  auto& known = of_this_process<Register>();
+  const std::lock_guard lock(known.mutex);
+  return !std::ranges::all_of(known.all, is_idle);
 }
 
 void dispose_of(std::unique_ptr<Assembly> assembly, bool in_a_hurry) {

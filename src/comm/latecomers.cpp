@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "comm/disposal.h"
 #include "comm/post.h"
 #include "comm/wiring.h"
 
@@ -10,10 +11,12 @@ namespace gangway {
 // All at once, since each may first be waiting for something else.
 Status join_latecomers(Assembly& assembly, std::span<const int> ranks) {
   const Watch::Vigil vigil = assembly.watch->keep_vigil({});
+  const bool may_be_stuck = assembly.gpu && any_is_busy();
   std::mutex mutex;
   const auto join = [&](int rank) -> Status {
     std::optional<cuda::SetupScope> scope;
     if (assembly.gpu) scope.emplace(assembly.gpu->context().handle);
+    const cuda::Postponement postponement(may_be_stuck);
     GW_ASSIGN(Peer peer, connect_privately(assembly, rank));
     GW_ASSIGN(Link link, make_link(assembly, peer, 0));
     GW_TRY(assembly.watch->send_pulse(peer.connection, after(assembly.roster.patience)));

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "comm/announcement.h"
+#include "comm/disposal.h"
 #include "comm/handover.h"
 #include "comm/teams.h"
 #include "comm/tiers.h"
@@ -251,6 +252,7 @@ class Setup {
 }  // namespace
 
 Result<Formation> assemble(const InitRequest& request) {
+  const cuda::Postponement postponement(request.gpu && *request.gpu && any_is_busy());
   auto assembly = std::make_unique<Assembly>(request.rank, request.ranks);
   GW_ASSIGN(assembly->roster.patience, setting::kInitTimeout.duration());
   Session session(request.id, request.rank, request.ranks, assembly->roster.patience);

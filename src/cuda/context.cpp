@@ -17,6 +17,12 @@ Result<Context> Context::primary(Device device) {
   return Context{context.release(), device};
 }
 
+Result<ContextId> id_of(ContextHandle context) {
+  ContextId id = 0;
+  GW_TRY(GW_CUDA(cuCtxGetId, context, &id));
+  return id;
+}
+
 Result<OwnedContext> retain_context(Device device) {
   GW_TRY(load_driver());
   ContextHandle handle = nullptr;

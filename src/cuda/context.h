@@ -16,6 +16,10 @@ struct Context {
   static Result<Context> primary(Device device);
 };
 
+// A context's handle outlives a reset, and its id does not.
+using ContextId = unsigned long long;
+Result<ContextId> id_of(ContextHandle context);
+
 // A primary context that is destroyed again, with all that is in it, unless others hold it too.
 struct ContextReleaser {
   Device device;

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <thread>
 
+#include "base/interruption.h"
+
 namespace gangway::cuda {
 namespace {
 
@@ -45,9 +47,18 @@ Result<PinnedMemory> allocate_pinned(std::size_t bytes) {
   return PinnedMemory(address);
 }
 
+Status finish(StreamHandle stream) {
+  if (!Postponement::is_in_force()) return GW_CUDA(cuStreamSynchronize, stream);
+  while (true) {
+    GW_ASSIGN(const bool finished, finishes_by(stream, after(std::chrono::milliseconds(10))));
+    if (finished) return {};
+    GW_TRY(check_interruption());
+  }
+}
+
 Status zero(Address address, std::size_t bytes, StreamHandle stream) {
   GW_TRY(GW_CUDA(cuMemsetD8Async, address, 0, bytes, stream));
-  return GW_CUDA(cuStreamSynchronize, stream);
+  return finish(stream);
 }
 
 Result<bool> finishes_by(StreamHandle stream, Deadline deadline) {

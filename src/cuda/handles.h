@@ -5,6 +5,7 @@
 
 #include "base/deadline.h"
 #include "cuda/driver.h"
+#include "cuda/postponement.h"
 
 // Owners of driver handles. Each is made, and must be dropped, with its context current.
 
@@ -21,13 +22,23 @@ struct Releaser {
 template <class Handle, auto kRelease>
 using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<kRelease>>;
 
+template <auto kRelease>
+struct MemoryReleaser {
+  void operator()(std::byte* address) const {
+    give_back([address] { (driver().*kRelease)(address); });
+  }
+};
+
+template <auto kRelease>
+using MemoryOwner = std::unique_ptr<std::byte, MemoryReleaser<kRelease>>;
+
 using Stream = Owner<StreamHandle, &Driver::cuStreamDestroy>;
 using Event = Owner<EventHandle, &Driver::cuEventDestroy>;
-using DeviceMemory = Owner<Address, &Driver::cuMemFree>;
-using IpcMapping = Owner<Address, &Driver::cuIpcCloseMemHandle>;
+using DeviceMemory = MemoryOwner<&Driver::cuMemFree>;
+using IpcMapping = MemoryOwner<&Driver::cuIpcCloseMemHandle>;
 // Has the same address on the CPU and the GPU.
-using PinnedMemory = Owner<std::byte*, &Driver::cuMemFreeHost>;
-using HostRegistration = Owner<std::byte*, &Driver::cuMemHostUnregister>;
+using PinnedMemory = MemoryOwner<&Driver::cuMemFreeHost>;
+using HostRegistration = MemoryOwner<&Driver::cuMemHostUnregister>;
 
 // Independent of the default stream, and of the highest priority.
 Result<Stream> create_stream();
@@ -36,6 +47,9 @@ Result<DeviceMemory> allocate_device(std::size_t bytes);
 // Zeroed.
 Result<PinnedMemory> allocate_pinned(std::size_t bytes);
 
+// Under a Postponement an interruption ends the wait, since the stream may share one of the GPU's
+// queues with one that is stuck.
+Status finish(StreamHandle stream);
 // Returns once the bytes are zero.
 Status zero(Address address, std::size_t bytes, StreamHandle stream);
 

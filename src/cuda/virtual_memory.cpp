@@ -58,8 +58,10 @@ bool holds_imex_channel(Device device) {
 }
 
 void Unmapper::operator()(Address address) const {
-  driver().cuMemUnmap(address, bytes);
-  driver().cuMemAddressFree(address, bytes);
+  give_back([address, size = bytes] {
+    driver().cuMemUnmap(address, size);
+    driver().cuMemAddressFree(address, size);
+  });
 }
 
 Result<Mapping> map_allocation(const Allocation& allocation, std::size_t bytes, Device device) {

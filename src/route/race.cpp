@@ -40,7 +40,7 @@ Status race_against_host(const Pair& pair, Method& relay, const Method& host, st
               std::byte* on_gpu = relay.outbox() + kRaceOffset;
               GW_TRY(GW_CUDA(cuMemcpyAsync, host.outbox() + kRaceOffset, on_gpu, raced, stream));
               GW_TRY(GW_CUDA(cuMemcpyAsync, on_gpu, host.inbox() + kRaceOffset, raced, stream));
-              return GW_CUDA(cuStreamSynchronize, stream);
+              return cuda::finish(stream);
             }));
   if (by_relay <= by_host) return {};
   return fail(cause::kRelaySlower, "{} KiB took {:.0f} us by relay and {:.0f} us by host",

@@ -1,5 +1,6 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -129,6 +130,67 @@ TEST(Faults, OneAbortDoesNotWaitForAnotherStuckCommunicator) {
     for (Comm comm : comms) EXPECT_EQ(ncclCommAbort(comm), kSuccess);
     must(process.device.synchronise());
     aborted.post();
+  });
+}
+
+bool is_of_the_pair(const Process& process) { return process.rank == 1 || process.rank == 5; }
+
+// Rank 5's stream is stuck, and `join_again` fails once that rank has its memory, since rank 1 may
+// not make a file as large as its own. Giving the memory back would wait for the stream.
+void fail_behind_a_stuck_stream(const std::function<ResultCode(const Process&, Comm)>& join_again) {
+  constexpr int kRanks = 9;
+  const Semaphore joined;
+  const Semaphore failed;
+  for (const std::string route : {"host", "net", "direct"}) {
+    // A real GPU's memory is no file.
+    if (route == "direct" && !is_simulated()) continue;
+    SCOPED_TRACE(route);
+    const ScopedVariable required("GANGWAY_REQUIRE", route);
+    in_processes({kRanks}, [&](const Process& process) {
+      const Scratch scratch(process.device);
+      Comm comm = join(process);
+      if (process.rank == 1) {
+        const rlimit small_files{kMiB, kMiB};
+        std::signal(SIGXFSZ, SIG_IGN);
+        EXPECT_EQ(::setrlimit(RLIMIT_FSIZE, &small_files), 0);
+      }
+      if (process.rank == 5) {
+        for (int others = 1; others < kRanks; ++others) joined.wait();
+        must(scratch.submit(kSmall, comm));
+      } else {
+        joined.post();
+      }
+      EXPECT_EQ(join_again(process, comm) != kSuccess, is_of_the_pair(process));
+      if (is_of_the_pair(process)) {
+        EXPECT_TRUE(
+            mentions(ncclGetLastError(nullptr), route == "direct" ? "OUT_OF_MEMORY" : "ulimit -f"));
+      }
+      if (process.rank != 5) {
+        failed.wait();
+        return void(ncclCommAbort(comm));
+      }
+      scratch.abort_held(comm);
+      EXPECT_FALSE(mentions(read_small_file("/proc/self/maps").value(), "memfd:gangway"));
+      failed.post(kRanks - 1);
+    });
+  }
+}
+
+TEST(Faults, AFirstLinkThatFailsDoesNotWaitForAStuckStream) {
+  SKIP_WITHOUT_GPU();
+  fail_behind_a_stuck_stream([](const Process& process, Comm comm) -> ResultCode {
+    if (!is_of_the_pair(process)) return kSuccess;
+    int untouched = 0;
+    return process.rank == 1 ? ncclSend(&untouched, 1, kInt32, 5, comm, process.device.stream())
+                             : ncclRecv(&untouched, 1, kInt32, 1, comm, process.device.stream());
+  });
+}
+
+TEST(Faults, ASplitThatFailsDoesNotWaitForAStuckStream) {
+  SKIP_WITHOUT_GPU();
+  fail_behind_a_stuck_stream([](const Process& process, Comm comm) {
+    Comm pair = nullptr;
+    return ncclCommSplit(comm, is_of_the_pair(process) ? 0 : -1, 0, &pair, nullptr);
   });
 }
 

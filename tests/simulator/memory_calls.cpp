@@ -198,6 +198,7 @@ ResultCode cuMemMap(Address address, std::size_t bytes, std::size_t offset, Allo
 }
 
 ResultCode cuMemUnmap(Address address, std::size_t bytes) {
+  if (current_context() != nullptr) current_context()->synchronise();
   if (!remove_range(address)) return kErrorInvalidValue;
   map_at(address, bytes, PROT_NONE);
   return kSuccess;

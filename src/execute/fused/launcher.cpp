@@ -128,7 +128,7 @@ Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Chan
   if (!orders.empty()) {
     GW_TRY(GW_CUDA(cuMemcpyAsync, state.get() + sizeof(FusedState), orders.data(), orders.size(),
                    gpu.stream()));
-    GW_TRY(GW_CUDA(cuStreamSynchronize, gpu.stream()));
+    GW_TRY(cuda::finish(gpu.stream()));
   }
   return std::make_unique<FusedLauncher>(gpu, channels, blocks, oversight, std::move(state));
 }

@@ -42,7 +42,7 @@ class FlagRaiser {
   // Also waits for it. With the context current.
   Status finish() {
     GW_TRY(submit());
-    return writes_.empty() ? Status() : GW_CUDA(cuStreamSynchronize, gpu_->stream());
+    return writes_.empty() ? Status() : cuda::finish(gpu_->stream());
   }
 
  private:

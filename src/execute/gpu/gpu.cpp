@@ -45,12 +45,10 @@ Result<bool> may_start_early(Kernel kernel, cuda::FunctionHandle function) {
 }  // namespace
 
 // A module stays until its context goes, because the driver keeps some memory of each that it has
-// loaded. A context's handle outlives a reset, and its id does not.
-Result<Gpu::Kernels> Gpu::kernels_for(const cuda::Context& context) {
+// loaded.
+Result<Gpu::Kernels> Gpu::kernels_for(cuda::ContextId id) {
   static std::mutex mutex;
-  static std::map<unsigned long long, Kernels> loaded;
-  unsigned long long id = 0;
-  GW_TRY(GW_CUDA(cuCtxGetId, context.handle, &id));
+  static std::map<cuda::ContextId, Kernels> loaded;
   const std::lock_guard lock(mutex);
   if (const auto found = loaded.find(id); found != loaded.end()) return found->second;
 
@@ -68,7 +66,8 @@ Result<Gpu::Kernels> Gpu::kernels_for(const cuda::Context& context) {
 Result<Gpu> Gpu::open(const cuda::Context& context) {
   Gpu gpu;
   gpu.context_ = context;
-  GW_ASSIGN(gpu.kernels_, kernels_for(context));
+  GW_ASSIGN(gpu.context_id_, cuda::id_of(context.handle));
+  GW_ASSIGN(gpu.kernels_, kernels_for(gpu.context_id_));
   GW_ASSIGN(gpu.stream_, cuda::create_stream());
   GW_ASSIGN(gpu.staging_, cuda::allocate_pinned(kStagingBytes));
   return gpu;

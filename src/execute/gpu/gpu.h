@@ -31,6 +31,8 @@ class Gpu {
   static Result<Gpu> open(const cuda::Context& context);
 
   const cuda::Context& context() const { return context_; }
+  // Then none of its handles may be used.
+  bool was_reset() const { return cuda::id_of(context_.handle) != context_id_; }
   cuda::StreamHandle stream() const { return stream_.get(); }
   std::byte* staging() const { return staging_.get(); }
   std::unique_lock<std::mutex> take_turn_at_staging() const {
@@ -55,11 +57,12 @@ class Gpu {
   };
   using Kernels = std::array<LoadedKernel, static_cast<std::size_t>(Kernel::kHold) + 1>;
 
-  static Result<Kernels> kernels_for(const cuda::Context& context);
+  static Result<Kernels> kernels_for(cuda::ContextId id);
   Status launch_erased(Kernel kernel, std::uint32_t blocks, std::uint32_t threads, void* argument,
                        cuda::StreamHandle stream) const;
 
   cuda::Context context_;
+  cuda::ContextId context_id_ = 0;
   Kernels kernels_;
   cuda::Stream stream_;
   cuda::PinnedMemory staging_;

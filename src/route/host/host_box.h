@@ -8,6 +8,17 @@ namespace gangway {
 // Sealed memory that is mapped here, and pinned if a GPU is to use it.
 class HostBox {
  public:
+  HostBox() = default;
+  HostBox(const HostBox&) = delete;
+  HostBox& operator=(const HostBox&) = delete;
+
+  // Its addresses must not be used again while the driver takes them for pinned.
+  ~HostBox() {
+    if (!registration_) return;
+    registration_.reset();
+    cuda::give_back([unmap = mapping_.get_deleter(), at = mapping_.release()] { unmap(at); });
+  }
+
   Status open(const Descriptor& memory, std::size_t bytes, bool for_gpu) {
     GW_ASSIGN(mapping_, map_sealed_memory(memory, bytes));
     address_ = mapping_.get();
