@@ -54,6 +54,8 @@ def compare(suite: Suite, sharing: Sharing, set_up: SetUp, nccl: Path, scratch: 
     log = whatever_comes(
         suite, sharing, talkative, "bench", "--library", nccl, "-b", "1M", "-e", "1M"
     )
+    # Otherwise a library that did not load would confirm every forecast of a failure.
+    require("NCCL INFO" in log, f"{nccl} did not run; containers have a /tmp of their own")
     taken = set(re.findall(r" via (P2P|SHM|NET/\w+)", log)) if " 0 OK" in log else {"fails"}
     require(
         taken == {link["nccl"]["transport"]},
