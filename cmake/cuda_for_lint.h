@@ -11,8 +11,8 @@
 #define __noinline__
 #define __launch_bounds__(...)
 // The register constraints mean other things to the host's assembler.
-#define asm
-#define volatile(...)
+#define asm(...)
+#define volatile(...) ("")
 
 struct CudaIndex {
   unsigned x;
@@ -24,6 +24,7 @@ void __syncthreads();
 int __syncthreads_or(bool);
 unsigned __shfl_sync(unsigned, unsigned, int);
 void __nanosleep(unsigned);
+int __popc(unsigned);
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicCAS(unsigned*, unsigned, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
