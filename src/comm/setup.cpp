@@ -156,6 +156,7 @@ class Setup {
     GW_ASSIGN(roster_.endpoints,
               session_.all_gather(with_nearest_hosts_first(acceptor_->endpoint())));
     std::vector<std::string> machines;
+    machines.reserve(roster_.identities.size());
     for (const Identity& identity : roster_.identities) machines.push_back(identity.boot_id);
     const Islands islands(machines);
     assembly_.islands = islands_worth_having(islands);

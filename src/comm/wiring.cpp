@@ -87,6 +87,7 @@ class Wiring {
     GW_TRY(connect());
     // All ranks take their pairs in one global order, in which pairs of equal key are disjoint.
     std::vector<Neighbour*> order;
+    order.reserve(assembly_.neighbours.size());
     for (Neighbour& neighbour : assembly_.neighbours) order.push_back(&neighbour);
     std::ranges::sort(order, {}, [&](const Neighbour* next) { return next->peer.rank ^ rank_; });
     std::vector<Edge> own;

@@ -42,7 +42,7 @@ void give_back(const std::function<void()>& release) noexcept {
     const std::lock_guard lock(arrears.mutex);
     arrears.by_context[*id].push_back(release);
   } catch (const std::bad_alloc&) {
-    // Better lost than waited for.
+    return;  // Better lost than waited for.
   }
 }
 

@@ -31,6 +31,7 @@ class Hosting {
     GW_ASSIGN(auto stop, Bell::create());
     GW_ASSIGN(auto finished, Bell::create());
     GW_ASSIGN(auto acceptor, Acceptor::start(std::move(listeners), key));
+    // NOLINTNEXTLINE(modernize-make-unique): before Clang 16 it cannot make an aggregate.
     std::unique_ptr<HostedRoot> hosted(new HostedRoot{std::move(stop), std::move(finished)});
     hosted->root = std::make_unique<Root>(std::move(acceptor), hosted->stop);
     GW_ASSIGN(hosted->thread, start_thread("gangway-root", [&self = *hosted] {
@@ -76,7 +77,7 @@ std::string loopback_host(const Endpoint& root) {
 
 Result<UniqueId> make_fresh_id() {
   GW_ASSIGN(auto listeners, Listeners::open(random_bytes<sizeof(SocketName)>()));
-  const UniqueId id{random_bytes<sizeof(Key)>(), listeners.endpoint()};
+  UniqueId id{random_bytes<sizeof(Key)>(), listeners.endpoint()};
   GW_TRY(hosting().start(std::move(listeners), id.key));
   return id;
 }

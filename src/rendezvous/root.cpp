@@ -61,6 +61,7 @@ Status Root::run_rounds() {
 
 void Root::answer() {
   std::vector<std::string> all;
+  all.reserve(members_.size());
   for (auto& [rank, member] : members_)
     all.push_back(*std::exchange(member.contribution, std::nullopt));
   const Reply whole{condense(all), std::nullopt};

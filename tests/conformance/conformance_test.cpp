@@ -109,7 +109,7 @@ class Conformance : public ::testing::TestWithParam<Configuration> {};
 
 // One test and not five, since starting CUDA in eight processes takes longer than most of them.
 TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
-  const Configuration configuration = GetParam();
+  const Configuration& configuration = GetParam();
   const Medium medium =
       std::ranges::find(all_routes(), std::string_view(configuration.route), &Route::name)->medium;
   if (medium == Medium::kGpuMemory || medium == Medium::kRelay) {

@@ -148,6 +148,7 @@ TEST(Merge, EqualAddressesOnTwoMachinesAreTwoGpus) {
 // Slowest first, so that the greater list is the better ring.
 std::vector<int> speeds_on(const Ring& ring, const Hops& hops) {
   std::vector<int> speeds;
+  speeds.reserve(ring.size());
   for (std::size_t i = 0; i < ring.size(); ++i) {
     speeds.push_back(hops(ring[i], ring[(i + 1) % ring.size()]).speed);
   }

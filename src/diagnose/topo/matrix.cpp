@@ -101,6 +101,7 @@ class MatrixReader {
   // A row's X says which column is its own.
   Result<std::vector<Matrix::Row>> name_columns() const {
     std::vector<Matrix::Row> columns;
+    columns.reserve(header_.size());
     for (const std::string& name : header_) columns.push_back({name});
     if (columns.empty()) columns.resize(rows_.front().cells.size());
     for (const auto& [row, cells] : rows_) {
