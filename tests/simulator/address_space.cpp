@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -65,6 +66,13 @@ bool note_write(int gpu, const std::byte* address, std::size_t bytes) {
   const auto range = range_of(address, bytes);
   if (admits(range, gpu)) log_traffic(gpu, range->home, bytes);
   return admits(range, gpu);
+}
+
+// Most slots are zeroed and never used, and a hole in their file costs no pages.
+void fill(std::byte* address, unsigned char value, std::size_t bytes) {
+  const bool whole_pages = bytes % static_cast<std::size_t>(::getpagesize()) == 0;
+  if (value == 0 && whole_pages && ::madvise(address, bytes, MADV_REMOVE) == 0) return;
+  std::memset(address, value, bytes);
 }
 
 ResultCode transfer(int gpu, std::byte* to, const std::byte* from, std::size_t bytes) {

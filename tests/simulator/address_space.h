@@ -31,6 +31,8 @@ bool can_reach(int gpu, const std::byte* address, std::size_t bytes);
 // and goes to another GPU.
 bool note_write(int gpu, const std::byte* address, std::size_t bytes);
 
+void fill(std::byte* address, unsigned char value, std::size_t bytes);
+
 // A copy by `gpu`, with whatever the machine does to it. Unknown addresses are pageable memory.
 ResultCode transfer(int gpu, std::byte* to, const std::byte* from, std::size_t bytes);
 

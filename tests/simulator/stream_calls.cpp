@@ -148,7 +148,7 @@ ResultCode cuMemsetD8Async(Address address, unsigned char value, std::size_t byt
   if (!range_of(address, bytes)) return kErrorInvalidValue;
   return add_operation(stream, [=](int gpu) {
     if (!can_reach(gpu, address, bytes)) return kErrorIllegalAddress;
-    std::memset(address, value, bytes);
+    fill(address, value, bytes);
     return kSuccess;
   });
 }
