@@ -45,6 +45,8 @@ add_compile_definitions(FMT_HEADER_ONLY GANGWAY_VERSION="${PROJECT_VERSION}")
 # A fused multiply-add would round differently from one processor to the next.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -ffp-contract=off
                     -fno-semantic-interposition -ffunction-sections -fdata-sections)
+# Recent releases of clang blame us for what std::stable_sort of GCC 12's library uses.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
 if(GANGWAY_WERROR)
   add_compile_options(-Werror)
@@ -54,12 +56,17 @@ if(GANGWAY_FUZZ)
 endif()
 if(GANGWAY_SANITIZE)
   add_compile_options(-fsanitize=${GANGWAY_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -g1 -Og)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+                      -fno-omit-frame-pointer -g1)
+  # Each side of the driver's C interface has types of its own for the same handles.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+  # Compilers differ in which sanitizers they announce, and how.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS GANGWAY_SANITIZED)
   add_link_options(-fsanitize=${GANGWAY_SANITIZE})
 else()
   # So that everything runs in an image that has only glibc.
   add_link_options(-static-libstdc++ -static-libgcc)
+  # Only here, since clang leaves a library's calls to its sanitizers for the program to define.
+  add_link_options(LINKER:-z,defs)
 endif()
 
 include(cmake/kernels.cmake)

@@ -10,6 +10,11 @@ foreach(tool notice_time init_scale)
   set_target_properties(${tool} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 endforeach()
 
+# The tests use only isolated_ranks, and a sanitized benchmark measures nothing.
+if(GANGWAY_SANITIZE)
+  set_target_properties(setup_cost cost_table notice_time init_scale PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)

@@ -23,6 +23,10 @@ target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} T
 # Otherwise the compiler will not turn a choice between two floats into a vector blend.
 set_source_files_properties(execute/cpu/move.cpp PROPERTIES
                             COMPILE_OPTIONS "-fno-trapping-math;$<$<CONFIG:Release>:-O3>")
+# Unoptimised, it would take most of the sanitized tests' time.
+if(GANGWAY_SANITIZE)
+  set_property(SOURCE execute/cpu/move.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
+endif()
 
 sources_in(abi_sources nccl)
 add_library(gangway_abi OBJECT ${abi_sources})
@@ -32,7 +36,7 @@ add_library(nccl SHARED $<TARGET_OBJECTS:gangway_abi>)
 target_link_libraries(nccl PRIVATE gangway_core)
 # nodelete: a root's thread may outlive a dlclose.
 target_link_options(nccl PRIVATE "LINKER:--version-script=${exports}"
-                    LINKER:--exclude-libs,ALL,-Bsymbolic,-z,defs,-z,nodelete)
+                    LINKER:--exclude-libs,ALL,-Bsymbolic,-z,nodelete)
 set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
 
@@ -43,7 +47,7 @@ if(INCLUDE_UCX AND UCP_LIBRARY AND UCS_LIBRARY)
   add_library(gangway-ucx MODULE route/net/ucx/module.cpp)
   target_include_directories(gangway-ucx SYSTEM PRIVATE ${INCLUDE_UCX})
   target_link_libraries(gangway-ucx PRIVATE ${UCP_LIBRARY} ${UCS_LIBRARY})
-  target_link_options(gangway-ucx PRIVATE LINKER:--exclude-libs,ALL,-z,defs)
+  target_link_options(gangway-ucx PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(gangway-ucx PROPERTIES CXX_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
   add_dependencies(nccl gangway-ucx)

@@ -1,10 +1,14 @@
 #include "plan/transfers.h"
 
 namespace gangway {
+namespace {
+
+using Kind = Collective::Kind;
+
+}  // namespace
 
 void add_transfers(const Collective& collective, int rank, int ranks, const std::byte* input,
                    std::byte* output, std::vector<Transfer>& transfers) {
-  using Kind = Collective::Kind;
   const auto add = [&](int peer, bool sends, std::size_t share) {
     std::byte* buffer = sends ? const_cast<std::byte*>(input) : output;
     transfers.push_back({peer, sends, buffer + share * collective.bytes(), collective.bytes(),

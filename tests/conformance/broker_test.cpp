@@ -320,7 +320,7 @@ TEST_F(Broker, AThousandClientsKilledMidCopyLeaveNothingBehind) {
   kill_pairs(500);
   EXPECT_TRUE(eventually([&] { return holdings_of(broker_->pid()) == before; }))
       << holdings_of(broker_->pid()) << " after " << before;
-#ifndef __SANITIZE_ADDRESS__  // It holds freed memory back.
+#ifndef GANGWAY_SANITIZED  // ASan holds freed memory back.
   EXPECT_LE(resident_pages_of(broker_->pid()), resident + kMiB / ::getpagesize());
 #endif
   EXPECT_EQ(report_of(directory).totals.pairings, 521);

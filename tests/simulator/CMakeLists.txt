@@ -6,6 +6,6 @@ target_include_directories(simulator PRIVATE ..)
 target_compile_options(simulator PRIVATE -ftls-model=initial-exec)
 target_link_libraries(simulator PRIVATE gangway_core)
 target_link_options(simulator PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-                    LINKER:-Bsymbolic,-z,defs,-z,nodelete)
+                    LINKER:-Bsymbolic,-z,nodelete)
 set_target_properties(simulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/libnvidia-ml.so.1 SYMBOLIC)

@@ -28,7 +28,7 @@ bool is_emulated() {
 }
 
 bool is_slow_build() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef GANGWAY_SANITIZED
   return true;
 #else
   return false;

@@ -84,7 +84,14 @@ class Simulation {
     memory.bytes.assign(example_.input_bytes() + example_.output_bytes() + 256, kPoison);
     if (example_.has_input(rank)) example_.write_input(rank, &memory.bytes[memory.input]);
     memory.expected = memory.bytes;
-    if (example_.has_output(rank)) example_.write_output(rank, &memory.expected[memory.output]);
+    if (rank > 0 && scenario_.collective.kind == Collective::Kind::kAllReduce) {
+      // The same for all, and slow to work out for hundreds.
+      const Memory& first = memories_.front();
+      std::copy_n(&first.expected[first.output], example_.output_bytes(),
+                  &memory.expected[memory.output]);
+    } else if (example_.has_output(rank)) {
+      example_.write_output(rank, &memory.expected[memory.output]);
+    }
 
     const Neighbourhood& around = neighbourhoods_.emplace_back(
         scenario_.rings.empty() ? Neighbourhood::mesh(rank, scenario_.ranks)

@@ -30,7 +30,7 @@ Result<Attendee> Attendee::meet(const std::optional<cuda::Context>& gpu, const S
   own.host = host_name();
   own.container = own.card.identity.boot_id + Surroundings("").link_target("/proc/self/ns/mnt");
   own.is_reachable = std::ranges::any_of(
-      own_hosts(), [](const std::string& host) { return !has(host, R"(^(127\.|::1$))"); });
+      own_hosts(), [](const std::string& name) { return !has(name, R"(^(127\.|::1$))"); });
   own.avoids_p2p = nccl_variable("NCCL_P2P_DISABLE") == "1";
   own.avoids_shm = nccl_variable("NCCL_SHM_DISABLE") == "1";
   own.may_share_gpu = nccl_variable("NCCL_MULTI_RANK_GPU_ENABLE") == "1";

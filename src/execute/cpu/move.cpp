@@ -66,7 +66,7 @@ void reduce(const Move& move, const Slots& slots, const Reduction& reduction) {
   });
 }
 
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__x86_64__) && !defined(GANGWAY_SANITIZED)
 // Flattening compiles a second copy of everything above, for this target.
 [[gnu::target("avx2"), gnu::flatten]] void reduce_with_avx2(const Move& move, const Slots& slots,
                                                             const Reduction& reduction) {

@@ -8,6 +8,8 @@
 namespace gangway::cli::check {
 namespace {
 
+using Role = NcclTraces::Role;
+
 constexpr std::string_view kLibraryStem = "libnccl.so";
 
 // Every user of NCCL needs one of these. Programs give their own functions names like ncclFoo too.
@@ -27,7 +29,6 @@ bool is_nccl_name(std::string_view name) {
 }  // namespace
 
 Result<NcclTraces> find_traces(const ElfFile& elf, const Path& path) {
-  using Role = NcclTraces::Role;
   NcclTraces traces;
   const auto as = [&](Role role, std::string evidence, bool certain = true) {
     traces.role = role;
