@@ -9,6 +9,7 @@
 #include "execute/gpu/probe_launch.h"
 #include "rendezvous/connection.h"
 #include "rendezvous/endpoint.h"
+#include "support/calls.h"
 #include "support/expect.h"
 #include "support/machine.h"
 #include "support/ranks.h"
@@ -171,6 +172,30 @@ TEST_F(DriverContract, AStreamWaitsUntilTheCpuRaisesEitherHalfOfAWord) {
       EXPECT_FALSE(must(cuda::finishes_by(reached.get(), after(std::chrono::milliseconds(50)))));
       std::atomic_ref(*half).store(1);
       EXPECT_TRUE(must(cuda::finishes_by(reached.get(), soon())));
+    }
+  });
+}
+
+TEST_F(DriverContract, OnlyASetupScopeMayAllocateOrAskAfterAnEventDuringACapture) {
+  in_processes({}, [](const Process& process) {
+    const cuda::ContextHandle context = must(cuda::Context::current()).handle;
+    const cuda::Event event = must(cuda::create_event());
+    must(GW_CUDA(cuEventRecordWithFlags, event.get(), process.device.stream(), 0));
+    must(process.device.synchronise());
+    const std::function<bool()> unsafe_calls[] = {
+        [] { return cuda::allocate_device(kGranule).has_value(); },
+        [&] { return cuda::finishes_by(event.get(), soon()).has_value(); }};
+    for (const auto& succeeds : unsafe_calls) {
+      for (const bool in_scope : {true, false}) {
+        const cuda::Stream stream = must(cuda::create_stream());
+        call_driver("cuStreamBeginCapture_v2", stream.get(), 0);
+        std::optional<cuda::SetupScope> scope;
+        if (in_scope) scope.emplace(context);
+        EXPECT_EQ(succeeds(), in_scope);
+        void* graph = nullptr;
+        EXPECT_EQ(try_driver("cuStreamEndCapture", stream.get(), &graph).has_value(), in_scope);
+        if (graph != nullptr) call_driver("cuGraphDestroy", graph);
+      }
     }
   });
 }

@@ -244,5 +244,30 @@ TEST(Exchange, AFirstSendToAStrangerCanGoOnInTheBackgroundAndBeAborted) {
   });
 }
 
+// Making a link allocates and waits, either of which can invalidate a capture. The second link of
+// each rank is made once the graph has a call in it.
+TEST(Exchange, AFirstSendToAStrangerCanBeCaptured) {
+  SKIP_WITHOUT_GPU();
+  in_ranks(isolated(9), [](cli::Rank& rank) {
+    if (rank.rank() % 3 != 0) return;
+    std::vector<Parcel> parcels;
+    for (const int peer : {0, 3, 6}) {
+      if (peer == rank.rank()) continue;
+      parcels.emplace_back(rank.device(), rank.rank() < peer, peer, 5000, rank.rank() + peer);
+    }
+    const cuda::StreamHandle stream = rank.device().stream();
+    void* graph = nullptr;
+    void* executable = nullptr;
+    call_driver("cuStreamBeginCapture_v2", stream, 0);
+    for (const Parcel& parcel : parcels) parcel.submit(rank.comm());
+    call_driver("cuStreamEndCapture", stream, &graph);
+    call_driver("cuGraphInstantiateWithFlags", &executable, graph, 0ULL);
+    call_driver("cuGraphLaunch", executable, stream);
+    for (const Parcel& parcel : parcels) parcel.check();
+    call_driver("cuGraphExecDestroy", executable);
+    call_driver("cuGraphDestroy", graph);
+  });
+}
+
 }  // namespace
 }  // namespace gangway::test

@@ -186,12 +186,6 @@ ResultCode cuCtxGetDevice(int* ordinal) {
   *ordinal = machine().ordinal_of(current_context()->gpu);
   return kSuccess;
 }
-
-ResultCode cuThreadExchangeStreamCaptureMode(int* mode) {
-  thread_local int current = 0;
-  std::swap(current, *mode);
-  return kSuccess;
-}
 }
 
 }  // namespace gangway::simulator

@@ -11,6 +11,8 @@ using namespace cuda;
 inline constexpr ResultCode kErrorOperatingSystem = 304;
 inline constexpr ResultCode kErrorNotFound = 500;
 inline constexpr ResultCode kErrorIllegalAddress = 700;
+inline constexpr ResultCode kErrorCaptureUnsupported = 900;
+inline constexpr ResultCode kErrorCaptureInvalidated = 901;
 inline constexpr ResultCode kErrorCaptureIsolation = 905;
 
 extern "C" {

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "cuda/virtual_memory.h"
 #include "simulator/address_space.h"
+#include "simulator/capture_mode.h"
 #include "simulator/stream.h"
 
 // A GPU's memory is a file, or anonymous until a legacy handle is asked for.
@@ -48,6 +49,7 @@ std::byte* map_at(std::byte* address, std::size_t bytes, int protection, int fil
 }
 
 ResultCode allocate(std::byte** address, std::size_t bytes, bool on_gpu) {
+  if (breaks_a_capture()) return kErrorCaptureUnsupported;
   if (current_context() == nullptr) return kErrorInvalidContext;
   if (bytes == 0) return kErrorInvalidValue;
   *address = bytes > kGpuBytes ? nullptr : map_at(nullptr, bytes, PROT_READ | PROT_WRITE);
@@ -58,6 +60,7 @@ ResultCode allocate(std::byte** address, std::size_t bytes, bool on_gpu) {
 }
 
 ResultCode release(std::byte* address, bool unmap) {
+  if (breaks_a_capture()) return kErrorCaptureUnsupported;
   if (current_context() != nullptr) current_context()->synchronise();
   const auto range = remove_range(address);
   if (!range) return kErrorInvalidValue;
@@ -110,6 +113,7 @@ ResultCode cuMemHostAlloc(std::byte** address, std::size_t bytes, unsigned /*fla
 ResultCode cuMemFreeHost(std::byte* address) { return release(address, true); }
 
 ResultCode cuMemHostRegister(std::byte* address, std::size_t bytes, unsigned /*flags*/) {
+  if (breaks_a_capture()) return kErrorCaptureUnsupported;
   if (current_context() == nullptr) return kErrorInvalidContext;
   add_range(address, {.bytes = bytes, .is_shared_host = true});
   return kSuccess;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "simulator/address_space.h"
+#include "simulator/capture_mode.h"
 #include "simulator/twins.h"
 
 // Streams, what can be put on them, and graphs, which run in the order of their capture.
@@ -30,6 +31,7 @@ namespace {
 struct StreamObject {
   std::shared_ptr<Queue> queue;
   std::shared_ptr<Graph> capture{};
+  std::optional<OpenCapture> begun_here{};
 };
 
 class EventObject {
@@ -191,6 +193,7 @@ ResultCode cuStreamDestroy(StreamHandle stream) {
 }
 
 ResultCode cuStreamQuery(StreamHandle stream) {
+  if (breaks_a_capture()) return kErrorCaptureUnsupported;
   return with_queue(stream, [](Queue& queue) {
     return queue.is_idle() ? queue.context().sticky_error.load() : kErrorNotReady;
   });
@@ -242,6 +245,7 @@ ResultCode cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned fl
 }
 
 ResultCode cuEventQuery(EventHandle event) {
+  if (breaks_a_capture()) return kErrorCaptureUnsupported;
   const ResultCode error = object_of(event).context().sticky_error;
   return error != kSuccess || *object_of(event).latest() ? error : kErrorNotReady;
 }
@@ -286,12 +290,16 @@ ResultCode cuGraphRemoveDependencies(GraphHandle /*graph*/, const NodeHandle* fr
 ResultCode cuStreamBeginCapture_v2(StreamHandle stream, int /*mode*/) {
   static std::atomic<std::uint64_t> last_id = 0;
   object_of(stream)->capture = std::make_shared<Graph>(Graph{++last_id});
+  object_of(stream)->begun_here.emplace();
   return kSuccess;
 }
 
 ResultCode cuStreamEndCapture(StreamHandle stream, Graph** graph) {
   Graph& captured = *object_of(stream)->capture;
   captured.ended = true;
+  const bool is_invalidated = object_of(stream)->begun_here->is_invalidated();
+  object_of(stream)->begun_here.reset();
+  if (is_invalidated) return kErrorCaptureInvalidated;
   for (const Graph::Leaf& leaf : captured.leaves) {
     if (leaf.after == 0) return kErrorInvalidValue;
     Node& before = captured.nodes.at(leaf.after - 1);

@@ -40,10 +40,15 @@ class Semaphore {
 
 // For driver calls that the library itself has no use for.
 template <class... Arguments>
-void call_driver(const char* name, Arguments... arguments) {
+Status try_driver(const char* name, Arguments... arguments) {
   void* function = ::dlsym(::dlopen("libcuda.so.1", RTLD_NOW), name);
-  ASSERT_NE(function, nullptr) << name;
-  must(cuda::check(name, reinterpret_cast<int (*)(Arguments...)>(function)(arguments...)));
+  if (function == nullptr) return fail(Code::kInvalidUsage, "the driver has no {}", name);
+  return cuda::check(name, reinterpret_cast<int (*)(Arguments...)>(function)(arguments...));
+}
+
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  must(try_driver(name, arguments...));
 }
 
 }  // namespace gangway::test
