@@ -10,7 +10,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from machine import Command, Sharing
+from machine import Command, Sharing, end_programs_on_signals
 
 CALLS = {8: 20000, 1 << 10: 20000, 16 << 10: 5000, 64 << 10: 1000, 1 << 20: 100, 32 << 20: 6}
 # Open MPI's best: without these it returns its scratch memory to the kernel after every call.
@@ -56,6 +56,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default="build")
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
+    end_programs_on_signals()
     missed = False
     print(f"{'bytes':>10}{'gangway, us':>14}{'Open MPI, us':>14}{'gain':>8}{'target':>8}")
     for size in CALLS:

@@ -21,6 +21,8 @@ TORCH = SOURCE / "bench/programs/torch_features.py"
 # So that the polling kernels of all jobs that run at once fit one GPU together.
 JOBS_AT_ONCE = 4
 FEW_BLOCKS = {"NCCL_MAX_CTAS": "6"}
+# Ten ranks that take turns on one GPU need 145 s for their conformance.
+SECONDS_FOR_A_JOB = 400
 
 
 @dataclass
@@ -39,7 +41,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
         start = time.monotonic()
         try:
             output = sharing.run(
-                job.command, 150, **(FEW_BLOCKS if together else {}), **job.variables
+                job.command, SECONDS_FOR_A_JOB, **(FEW_BLOCKS if together else {}), **job.variables
             )
             require(job.logged in output.out + output.err, f"no '{job.logged}' in {output.err}")
             count = len(re.findall(job.counted, output.out, re.MULTILINE))

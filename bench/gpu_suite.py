@@ -19,7 +19,15 @@ import checks
 import figures
 from collectives import collectives
 from diagnosis import diagnosis
-from machine import RunError, Sharing, across_gpus, time_sliced, under_mps, visible_gpus
+from machine import (
+    RunError,
+    Sharing,
+    across_gpus,
+    end_programs_on_signals,
+    time_sliced,
+    under_mps,
+    visible_gpus,
+)
 from suite import NotRunError, Suite
 from training import training
 
@@ -61,6 +69,7 @@ def main() -> int:
     if options.plots and not (options.json and importlib.util.find_spec("matplotlib")):
         parser.error("--plots needs --json and matplotlib")
     os.environ["GANGWAY_DEVICE"] = "cuda"
+    end_programs_on_signals()
 
     peers = options.nccl, options.nccl_without_p2p, options.nccl_tests
     suite = Suite(options.build, *peers, options.repeats, options.jobs)

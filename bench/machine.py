@@ -6,11 +6,16 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 Command = Sequence[str | int | Path]
+
+# Python tells only the main thread of a signal, and each program has a session of its own.
+INTERRUPTED = threading.Event()
 
 
 class RunError(Exception):
@@ -21,6 +26,30 @@ class RunError(Exception):
 class Output:
     out: str
     err: str
+
+
+def end_programs_on_signals() -> None:
+    """Otherwise they would go on, and keep the GPU."""
+
+    def interrupt(_number: int, _frame: object) -> None:
+        INTERRUPTED.set()
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # As under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
+def output_within(process: subprocess.Popen[str], seconds: int) -> tuple[str, str]:
+    deadline = time.monotonic() + seconds
+    while not INTERRUPTED.is_set():
+        try:
+            return process.communicate(timeout=0.2)
+        except subprocess.TimeoutExpired:
+            if time.monotonic() > deadline:
+                raise
+    raise KeyboardInterrupt
 
 
 @dataclass(frozen=True)
@@ -48,9 +77,10 @@ class Sharing:
             start_new_session=True,
         ) as process:
             try:
-                out, err = process.communicate(timeout=seconds)
+                out, err = output_within(process, seconds)
             except (subprocess.TimeoutExpired, KeyboardInterrupt) as reason:
-                os.killpg(process.pid, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
                 if isinstance(reason, KeyboardInterrupt):
                     raise
                 out, err = process.communicate()
