@@ -134,10 +134,10 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
   if (!assembly.gpu) {
     const auto& all = assembly.roster.identities;
     const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
-    return make_cpu_executor(
-        channels, schedule,
-        {assembly.board, [&assembly](int rank) { return assembly.watch->check_peer(rank); },
-         Spinner(static_cast<int>(here))});
+    CpuPatience patience(assembly.board, assembly.ranks(),
+                         [&assembly](int rank) { return assembly.watch->check_peer(rank); });
+    return make_cpu_executor(channels, schedule,
+                             {std::move(patience), Spinner(static_cast<int>(here))});
   }
   const Gpu& gpu = *assembly.gpu;
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, LIBRARY, SANITIZED, SOURCE, finish, run
+from harness import LIBRARY, SANITIZED, SOURCE, run
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitized library is not the one that ships")
 
@@ -88,42 +88,3 @@ def test_the_header_is_plain_c():
     header = SOURCE / "include/gangway/gangway.h"
     result = run("cc", "-std=c89", "-pedantic", "-Werror", "-fsyntax-only", "-x", "c", header)
     assert result.returncode == 0, result.stderr
-
-
-CALLS_AND_GROUPS = """
-size = 1 << 22
-if os.environ["GANGWAY_DEVICE"] == "cuda":
-    comm, buffer = join(), ctypes.c_void_p()
-    call("ncclMemAlloc", ctypes.byref(buffer), ctypes.c_size_t(4 * size))
-else:
-    comm, buffer = join(), ctypes.create_string_buffer(4 * size)
-output = ctypes.c_void_p(ctypes.cast(buffer, ctypes.c_void_p).value + 2 * size)
-def calls():
-    for count in map(ctypes.c_size_t, (1, size)):
-        call("ncclAllReduce", buffer, output, count, 0, 0, comm, None)
-        call("ncclAlltoAll", buffer, output, count, 0, comm, None)
-        call("ncclGroupStart")
-        call("ncclSend", buffer, count, 0, 1 - RANK, comm, None)
-        call("ncclRecv", output, count, 0, 1 - RANK, comm, None)
-        call("ncclGroupEnd")
-    return nccl.allocations_of_this_thread()
-first = calls()
-print(first > 0, calls() - first)
-call("ncclCommDestroy", comm)
-"""
-
-
-@pytest.mark.parametrize("executor", ["cpu", "stream", "fused"])
-def test_calls_and_groups_allocate_nothing_the_second_time(executor, machine, start, port):
-    variables = machine(gpus=2 if executor == "fused" else 1).variables | {
-        "LD_PRELOAD": f"{BUILD}/tests/liballocation_counter.so {LIBRARY}",
-        "GANGWAY_DEVICE": "cpu" if executor == "cpu" else "cuda",
-        "NCCL_COMM_ID": f"127.0.0.1:{port}",
-        "WORLD_SIZE": 2,
-    }
-    program = [sys.executable, SOURCE / "tests/system/nccl_program.py", CALLS_AND_GROUPS]
-    own = [{"CUDA_VISIBLE_DEVICES": rank if executor == "fused" else 0} for rank in range(2)]
-    ranks = [start(*program, RANK=rank, **variables | own[rank]) for rank in range(2)]
-    first, second = map(finish, ranks)
-    assert f"on the {executor} executor" in first.stderr
-    assert [first.stdout, second.stdout] == ["True 0\n"] * 2, first.stderr

@@ -44,7 +44,7 @@ class CpuExecutor final : public Executor {
   Status run_flows(const Exchange& exchange) {
     for (Courier* courier : exchange.couriers) waiter_.add(courier);
     collect_strands(exchange.flows, exchange.messages.data(), strands_);
-    CpuPatience patience(waiter_.board, waiter_.check_peer);
+    CpuPatience& patience = waiter_.patience;
     while (!strands_.empty()) {
       bool moved = false;
       for (Strand& strand : strands_) {
@@ -57,9 +57,9 @@ class CpuExecutor final : public Executor {
       // The earliest chunk is the likeliest to come next.
       const auto next = std::ranges::min_element(strands_, {}, &Strand::buffer);
       if (moved || waiter_.await(next->own_flag(), 1, kLongestNap)) {
-        patience.note_progress();
+        patience.end_wait();
       } else {
-        GW_TRY(Waiter::check_ranks(strands_, patience, [](const Strand& strand) {
+        GW_TRY(patience.lasts_for(strands_, [](const Strand& strand) {
           return read_flag(strand.own_flag()) != 0 ? -1 : strand.peer();
         }));
       }

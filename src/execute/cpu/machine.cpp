@@ -13,7 +13,7 @@ constexpr auto kTimeBetweenChecks = std::chrono::milliseconds(20);
 
 }  // namespace
 
-CpuMachine::CpuMachine(const Channels& channels, const Waiter& waiter)
+CpuMachine::CpuMachine(const Channels& channels, Waiter& waiter)
     : channels_(channels),
       layout_{.slots = kCpuSlots,
               .bulk_slot_bytes = static_cast<std::uint32_t>(
@@ -54,7 +54,7 @@ bool CpuMachine::acquire(Traffic traffic) {
   for (unsigned rest = traffic.receives; rest != 0 && status_;) {
     const int port = take_port(rest);
     if (tag_in(own_row(port, false), port, false) != tag_) {
-      status_ = CpuPatience(waiter_.board, waiter_.check_peer).refuse(ports.rank[port]);
+      status_ = waiter_.patience.refuse(ports.rank[port]);
     }
     slots_.from[port] = layout_.slot(ports.inbox[port], Protocol::kBulk, 0, received_[port]);
   }
@@ -100,7 +100,7 @@ bool CpuMachine::release(Traffic traffic) {
   return true;
 }
 
-Status CpuMachine::wait_for(Traffic traffic) const {
+Status CpuMachine::wait_for(Traffic traffic) {
   std::array<Wait, std::size_t{2} * kMaxPorts> waits;
   std::size_t count = 0;
   for (unsigned rest = traffic.receives; rest != 0;) {
@@ -115,13 +115,13 @@ Status CpuMachine::wait_for(Traffic traffic) const {
                       channels_.ports.rank[port]};
   }
   for (std::span rest(waits.data(), count); !rest.empty(); rest = rest.subspan(1)) {
-    CpuPatience patience(waiter_.board, waiter_.check_peer);
     while (!waiter_.await(*rest[0].signal, rest[0].wanted, kTimeBetweenChecks)) {
       // A slow rank must not hide a dead one.
-      GW_TRY(Waiter::check_ranks(rest, patience, [](const Wait& wait) {
+      GW_TRY(waiter_.patience.lasts_for(rest, [](const Wait& wait) {
         return has_reached(read_flag(*wait.signal), wait.wanted) ? -1 : wait.rank;
       }));
     }
+    waiter_.patience.end_wait();
   }
   return {};
 }

@@ -9,7 +9,7 @@ namespace gangway {
 // counted, and those behind a courier have doorbells.
 class CpuMachine {
  public:
-  CpuMachine(const Channels& channels, const Waiter& waiter);
+  CpuMachine(const Channels& channels, Waiter& waiter);
 
   Status run(const Stage& stage, std::uint32_t tag);
 
@@ -30,11 +30,11 @@ class CpuMachine {
   SignalRow& peer_row(int port, bool sends) const;
   std::uint32_t& tag_in(SignalRow& row, int port, bool sends) const;
   std::uint32_t sequence(int port, bool sends) const { return (sends ? sent_ : received_)[port]; }
-  Status wait_for(Traffic traffic) const;
+  Status wait_for(Traffic traffic);
 
   const Channels channels_;
   const Layout layout_;
-  const Waiter& waiter_;
+  Waiter& waiter_;
   bool has_doorbells_ = false;
   std::array<std::uint32_t, kMaxPorts> received_{};
   std::array<std::uint32_t, kMaxPorts> sent_{};

@@ -1,21 +1,25 @@
 #include "execute/cpu/patience.h"
 
-#include <algorithm>
 #include <thread>
 
 #include "execute/executor.h"
 
 namespace gangway {
 
-Status CpuPatience::lasts_for(std::vector<int> ranks) {
+CpuPatience::CpuPatience(Board board, int ranks, PeerCheck check_peer)
+    : board_(board), check_peer_(std::move(check_peer)) {
+  for (std::vector<int>* list : {&missing_, &awaited_, &given_up_}) list->reserve(ranks);
+}
+
+Status CpuPatience::ask_after_missing() {
   if (read_word(board_.aborted()) != 0) return aborted();
   for (const int rank : awaited_) {
-    if (std::ranges::count(ranks, rank) == 0) write_word(board_.awaited(rank), Board::kNone);
+    if (std::ranges::count(missing_, rank) == 0) write_word(board_.awaited(rank), Board::kNone);
   }
-  for (const int rank : ranks) {
+  for (const int rank : missing_) {
     if (std::ranges::count(awaited_, rank) == 0) write_word(board_.awaited(rank), Board::kBegun);
   }
-  awaited_ = std::move(ranks);
+  awaited_.swap(missing_);
   for (const int rank : awaited_) {
     Status news = check_peer_(rank);
     if (news) continue;
@@ -26,13 +30,14 @@ Status CpuPatience::lasts_for(std::vector<int> ranks) {
   return {};
 }
 
-void CpuPatience::note_progress() {
+void CpuPatience::end_wait() {
   for (const int rank : awaited_) write_word(board_.awaited(rank), Board::kNone);
   awaited_.clear();
   given_up_.clear();
 }
 
 Failure CpuPatience::refuse(int rank) {
+  end_wait();
   write_word(board_.mismatch(), rank + 1);
   for (; read_word(board_.aborted()) == 0;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {

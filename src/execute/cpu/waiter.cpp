@@ -19,12 +19,12 @@ bool Waiter::advance_couriers() const {
   return moved;
 }
 
-bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) const {
+bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds limit) {
   if (has_reached(read_flag(signal), wanted)) return true;
   if (couriers.empty()) {
-    return spinner.sees(signal, wanted) || gangway::await(signal, wanted, patience);
+    return spinner.sees(signal, wanted) || gangway::await(signal, wanted, limit);
   }
-  const Deadline end = after(patience);
+  const Deadline end = after(limit);
   for (Deadline drowsy = after(kPollingTime); !passed(end);) {
     const bool moved = advance_couriers();
     if (has_reached(read_flag(signal), wanted)) return true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <algorithm>
 #include <vector>
 
 #include "channel/courier.h"
@@ -11,9 +11,8 @@ namespace gangway {
 
 // How the CPU executor's thread waits.
 struct Waiter {
-  Board board;
-  PeerCheck check_peer;
-  mutable Spinner spinner;
+  CpuPatience patience;
+  Spinner spinner;
   std::vector<Courier*> couriers{};  // Whose work it does in the meantime.
 
   void add(Courier* courier) {
@@ -21,22 +20,11 @@ struct Waiter {
       couriers.push_back(courier);
   }
 
-  // Whether the signal reached `wanted` within about `patience`.
-  bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) const;
+  // Whether the signal reached `wanted` within about `limit`.
+  bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds limit);
   bool advance_couriers() const;
   // Sees off what has been sent, unless that takes long enough to be left to the couriers' threads.
   void settle() const;
-
-  // `awaited` gives the rank that one of the waits still needs, or -1.
-  template <class Waits, class Awaited>
-  static Status check_ranks(const Waits& waits, CpuPatience& patience, Awaited awaited) {
-    std::vector<int> ranks;
-    for (const auto& wait : waits) {
-      const int rank = awaited(wait);
-      if (rank >= 0 && std::ranges::count(ranks, rank) == 0) ranks.push_back(rank);
-    }
-    return patience.lasts_for(std::move(ranks));
-  }
 };
 
 }  // namespace gangway
