@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, GANGWAY, SANITIZED, SOURCE, checked_report, finish, run
@@ -30,16 +32,16 @@ def test_a_copy_serves_any_user_and_can_be_copied_again(tmp_path):
 def test_a_running_job_keeps_its_library_while_several_install_over_it(start, tmp_path):
     assert run(GANGWAY, "install", tmp_path).returncode == 0
     before = files_in(tmp_path)
-    script = "grep -c libnccl /proc/$$/maps; exec sleep 60"
-    job = start(tmp_path / "bin/gangway", "run", "--", "sh", "-c", script)
-    assert int(job.stdout.readline()) > 0
+    script = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
+    job = start(tmp_path / "bin/gangway", "run", "--", sys.executable, "-c", script)
+    mappings = Path(f"/proc/{int(job.stdout.readline())}/maps")
     library = tmp_path / "lib/gangway/libnccl.so.2"
-    loaded = library.stat().st_ino
+    assert f"{library}\n" in mappings.read_text()
     installs = [
         start(each, "install", tmp_path) for each in [GANGWAY, tmp_path / "bin/gangway"] * 2
     ]
     assert [finish(install).returncode for install in installs] == [0] * 4
-    assert library.stat().st_ino != loaded
+    assert f"{library} (deleted)\n" in mappings.read_text()
     assert files_in(tmp_path) == before
     assert job.poll() is None
 
