@@ -1,10 +1,11 @@
 import os
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import GANGWAY, clean_environment
+from harness import GANGWAY, LIBRARY, SOURCE, clean_environment
 from lab import Lab
 from made_up import Root
 from simulated import Machine
@@ -55,6 +56,18 @@ def rank(start, port, tmp_path):
             "GANGWAY_INIT_TIMEOUT": 30,
         }
         return start(GANGWAY, command, "--json", *(options or ["-e", "4K"]), **job | variables)
+
+    return launch
+
+
+@pytest.fixture
+def scripted_rank(start, port):
+    """Starts one of two ranks on loopback that runs a script with the library preloaded."""
+
+    def launch(rank, script, **variables):
+        job = {"LD_PRELOAD": LIBRARY, "NCCL_COMM_ID": f"127.0.0.1:{port}", "WORLD_SIZE": 2}
+        program = SOURCE / "tests/system/nccl_program.py"
+        return start(sys.executable, program, script, RANK=rank, **job | variables)
 
     return launch
 

@@ -1,21 +1,9 @@
 """What waiting for a late peer costs a call, and what it leaves behind."""
 
-import sys
-
 import pytest
-from harness import BUILD, LIBRARY, SANITIZED, SOURCE, finish
+from harness import BUILD, LIBRARY, SANITIZED, finish
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot preload a sanitized library")
-
-
-@pytest.fixture
-def start_rank(start, port):
-    def launch(rank, script, **variables):
-        job = {"LD_PRELOAD": LIBRARY, "NCCL_COMM_ID": f"127.0.0.1:{port}", "WORLD_SIZE": 2}
-        program = SOURCE / "tests/system/nccl_program.py"
-        return start(sys.executable, program, script, RANK=rank, **job | variables)
-
-    return launch
 
 
 CALLS_AND_GROUPS = """
@@ -48,13 +36,13 @@ call("ncclCommDestroy", comm)
 
 
 @pytest.mark.parametrize("executor", ["cpu", "stream", "fused"])
-def test_repeated_calls_and_groups_allocate_nothing(executor, machine, start_rank):
+def test_repeated_calls_and_groups_allocate_nothing(executor, machine, scripted_rank):
     variables = machine(gpus=2 if executor == "fused" else 1).variables | {
         "LD_PRELOAD": f"{BUILD}/tests/liballocation_counter.so {LIBRARY}",
         "GANGWAY_DEVICE": "cpu" if executor == "cpu" else "cuda",
     }
     own = [{"CUDA_VISIBLE_DEVICES": rank if executor == "fused" else 0} for rank in range(2)]
-    ranks = [start_rank(rank, CALLS_AND_GROUPS, **variables | own[rank]) for rank in range(2)]
+    ranks = [scripted_rank(rank, CALLS_AND_GROUPS, **variables | own[rank]) for rank in range(2)]
     first, second = map(finish, ranks)
     assert f"on the {executor} executor" in first.stderr
     assert [first.stdout, second.stdout] == ["True 0\n"] * 2, first.stderr
@@ -78,7 +66,7 @@ call("ncclCommDestroy", comm)
 
 
 @pytest.mark.parametrize("kind", ["collective", "send"])
-def test_a_wait_that_has_ended_does_not_time_out(kind, start_rank):
-    ranks = [start_rank(n, LATE_AND_THEN_IDLE, CALL=kind, GANGWAY_TIMEOUT=2) for n in range(2)]
+def test_a_wait_that_has_ended_does_not_time_out(kind, scripted_rank):
+    ranks = [scripted_rank(n, LATE_AND_THEN_IDLE, CALL=kind, GANGWAY_TIMEOUT=2) for n in range(2)]
     first, second = map(finish, ranks)
     assert [first.stdout, second.stdout] == ["8 0\n"] * 2, first.stderr

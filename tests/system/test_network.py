@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import GANGWAY, LIBRARY, SANITIZED, SOURCE, checked_report, finish, run, wait_until
+from harness import GANGWAY, SANITIZED, checked_report, finish, run, wait_until
 from simulated import ENDLESS, outcome
 
 A, B = "10.9.0.1", "10.9.0.2"
@@ -165,7 +165,7 @@ def test_without_ucx_the_refusal_says_what_to_install(tmp_path):
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitized library cannot be preloaded")
 @pytest.mark.parametrize("route", ["host", "net"])
-def test_ucx_is_loaded_only_when_needed_and_leaves_the_process_alone(start, port, route):
+def test_ucx_is_loaded_only_when_needed_and_leaves_the_process_alone(scripted_rank, route):
     program = """
 import itertools, re, threading
 def state():
@@ -181,8 +181,6 @@ assert state() == before, (before, state())
 print("libucp" in open("/proc/self/maps").read())
 call("ncclCommDestroy", comm)
 """
-    job = {"WORLD_SIZE": 2, "NCCL_COMM_ID": f"127.0.0.1:{port}", "NCCL_SOCKET_IFNAME": "lo"}
-    script = [sys.executable, SOURCE / "tests/system/nccl_program.py", program]
-    job |= {"LD_PRELOAD": LIBRARY, "GANGWAY_REQUIRE": route}
-    for result in map(finish, [start(*script, RANK=n, **job) for n in range(2)]):
+    job = {"NCCL_SOCKET_IFNAME": "lo", "GANGWAY_REQUIRE": route}
+    for result in map(finish, [scripted_rank(n, program, **job) for n in range(2)]):
         assert (result.returncode, result.stdout) == (0, f"{route == 'net'}\n"), result.stderr
