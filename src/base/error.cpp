@@ -2,13 +2,18 @@
 
 #include <system_error>
 
+#include "base/resource_limits.h"
+
 namespace gangway {
 
 Failure fail_errno(std::string_view action, int number) {
-  const bool exhausted =
-      number == ENOMEM || number == EMFILE || number == ENFILE || number == ENOBUFS;
+  const bool too_many_files = number == EMFILE || number == ENFILE;
+  const bool exhausted = too_many_files || number == ENOMEM || number == ENOBUFS;
   return fail(Error{.code = exhausted ? Code::kExhausted : Code::kSystem,
                     .detail = text("{}: {}", action, std::generic_category().message(number)),
+                    .cause = too_many_files     ? &cause::kDescriptorLimit
+                             : number == ENOMEM ? cause_of_no_memory()
+                                                : nullptr,
                     .native = number});
 }
 

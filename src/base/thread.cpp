@@ -8,6 +8,8 @@
 
 #include "base/interruption.h"
 #include "base/log.h"
+#include "base/bytes.h"
+#include "base/resource_limits.h"
 
 namespace gangway {
 
@@ -15,13 +17,15 @@ Status catching(const std::function<Status()>& body) {
   try {
     return body();
   } catch (const std::bad_alloc&) {
-    return fail(Error{.code = Code::kExhausted, .detail = "out of memory"});
+    return fail(Error{.code = Code::kExhausted, .detail = "out of memory", .cause = cause_of_no_memory()});
   } catch (const std::exception& exception) {
     return fail(Code::kInternal, "unexpected exception: {}", exception.what());
   }
 }
 
 Result<std::jthread> start_thread(const char* name, std::function<void()> body) {
+  // With room to spare, since glibc ends the process if a thread's own variables cannot be made.
+  GW_TRY(require_address_space(thread_stack_bytes() + kMiB, "a thread"));
   sigset_t all;
   sigset_t before;
   sigfillset(&all);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/resource_limits.h"
 
 // Every reason that gangway can give by name. The ids are public and never change meaning.
 
@@ -111,9 +112,6 @@ inline constexpr Cause kNoRoute{"no-route", Code::kSystem, "no route joins two r
 inline constexpr Cause kMemoryLimit{"memory-limit", Code::kExhausted,
                                     "the container's memory limit leaves no room for a channel",
                                     "raise the limit (docker run --memory)"};
-inline constexpr Cause kDescriptorLimit{"descriptor-limit", Code::kExhausted,
-                                        "this process may open no more files",
-                                        "raise `ulimit -n` (docker run --ulimit nofile=)"};
 inline constexpr Cause kDriverTooOld{
     "driver-too-old", Code::kCuda, "the NVIDIA driver is older than this build needs",
     "upgrade it to 525 or later, and use a build made with CUDA 12, as "
@@ -212,7 +210,7 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kProbePoisonedContext,
                                  &kNoRoute,
                                  &kMemoryLimit,
-                                 &kDescriptorLimit,
+                                 &kDescriptorLimit, &kAddressSpaceLimit,
                                  &kDriverTooOld,
                                  &kBuiltWithoutCuda,
                                  &kDeviceMismatch,

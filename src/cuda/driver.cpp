@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "cause/catalogue.h"
 
 namespace gangway::cuda {
@@ -51,7 +53,11 @@ Status open_driver() {
 }  // namespace
 
 Status load_driver() {
+  // Without descriptors the driver would seem to be absent, and that answer is kept.
+  static std::atomic<bool> tried = false;
+  if (!tried) GW_TRY(require_descriptors(2, "loading the driver"));
   static const Status loaded = open_driver();
+  tried = true;
   return loaded;
 }
 

@@ -67,7 +67,7 @@ void Acceptor::answer(const Descriptor& listener) {
   if (!socket) {
     if (socket.error().code != Code::kExhausted || drop_oldest_stranger()) return;
     const std::lock_guard lock(mutex_);
-    status_ = fail(cause::kDescriptorLimit, "{}", socket.error().detail);
+    status_ = fail(socket.error());
     // The callers cannot be told, and may all see only a closed connection.
     log(Level::kNotice, describe(status_.error()));
     arrived_.ring();

@@ -164,6 +164,8 @@ class Negotiation {
                           Offer* received = nullptr) const {
     // The peer learns of a fatal error from the root, like every other rank.
     if (!ours && !is_refusal(ours.error())) return fail(ours.error());
+    // The driver and UCX do not say when that is why they failed.
+    if (!ours) GW_TRY(require_descriptors(2, "trying a route"));
     Verdict own{std::nullopt, offered == nullptr ? "" : offered->handle, seed_};
     if (!ours) own.failure = SentError::from(ours.error());
 

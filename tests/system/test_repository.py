@@ -16,7 +16,8 @@ def test_each_folder_uses_only_those_above_it():
 
 
 def test_every_cause_is_listed_and_documented():
-    catalogue = (SOURCE / "src/cause/catalogue.h").read_text()
+    files = ("src/cause/catalogue.h", "src/base/resource_limits.h")
+    catalogue = "".join((SOURCE / file).read_text() for file in files)
     causes = dict(re.findall(r'Cause (k\w+)\{\s*"([a-z0-9-]+)"', catalogue))
     assert sorted(re.findall(r"&(k\w+)", catalogue)) == sorted(causes)
     diagnoses = (SOURCE / "src/cause/diagnoses.h").read_text()
