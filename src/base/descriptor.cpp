@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/fork.h"
 #include "base/interruption.h"
+#include "base/standard_descriptors.h"
 
 namespace gangway {
 
@@ -33,6 +34,7 @@ Result<Descriptor> Descriptor::adopt(int returned, std::string_view action) {
 Result<Descriptor> Descriptor::adopt_privately(const std::function<int()>& open,
                                                std::string_view action) {
   const auto lock = hold_off_forks();
+  const StandardDescriptorGuard guard;
   GW_ASSIGN(Descriptor descriptor, adopt(open(), action));
   close_in_children(descriptor.number_);
   descriptor.generation_ = fork_generation();

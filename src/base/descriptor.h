@@ -29,7 +29,8 @@ class Descriptor {
 
   // Takes what a system call returned, or reports its errno.
   static Result<Descriptor> adopt(int returned, std::string_view action);
-  // The same for one that a forked child must not hold. `open` must not block.
+  // The same for one that is kept: a forked child does not hold it, and its number is above 2.
+  // `open` must not block.
   static Result<Descriptor> adopt_privately(const std::function<int()>& open,
                                             std::string_view action);
 

@@ -8,6 +8,7 @@
 #include "cli/install.h"
 #include "cli/run/check/check.h"
 #include "cli/run/run.h"
+#include "base/standard_descriptors.h"
 
 // The only file that includes CLI11, which is slow to compile.
 
@@ -244,6 +245,7 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   try {
+    const gangway::StandardDescriptorGuard guard;
     return gangway::cli::dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& exception) {
     std::fprintf(stderr, "gangway: %s\n", exception.what());

@@ -1,6 +1,7 @@
 #include "comm/errand.h"
 
 #include "base/thread.h"
+#include "base/standard_descriptors.h"
 
 namespace gangway {
 
@@ -31,6 +32,7 @@ void Errand::run() {
   Status outcome = interruption_->status();
   if (outcome) {
     const Interruption::Scope scope(&*interruption_);
+    const StandardDescriptorGuard guard;  // For what UCX and the driver open.
     outcome = catching(body_);
     if (!outcome && !interruption_->status()) outcome = interruption_->status();
   }

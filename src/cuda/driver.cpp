@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "cause/catalogue.h"
+#include "base/standard_descriptors.h"
 
 namespace gangway::cuda {
 namespace {
@@ -34,6 +35,7 @@ Status resolve_all(Lookup lookup) {
 }
 
 Status open_driver() {
+  const StandardDescriptorGuard guard;
   // Never closed: the program may be using it too, and it cannot be unloaded safely.
   void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return fail(cause::kNoGpu, "{}", ::dlerror());
