@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/descriptor.h"
 #include "base/fork.h"
@@ -15,6 +16,35 @@ std::string_view unquoted(std::string_view value) {
   const bool quoted = value.size() >= 2 && value.front() == value.back() &&
                       (value.front() == '"' || value.front() == '\'');
   return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+// Why a line may not do what its writer meant, or not the same here and in NCCL. Empty if it does.
+std::string doubt_about(std::string_view line, const Setting& setting, const std::string& value) {
+  const std::string_view written = trim(line.substr(line.find('=') + 1));
+  const bool is_number = leading_integer(value).has_value();
+  if (!line.starts_with(text("{}=", setting.name))) {
+    return "is used here, but NCCL ignores a name that has blanks round it";
+  }
+  if (written != value) return "is read here without its quotes, but NCCL keeps them";
+  if (setting.type == Setting::Type::kNumber) {
+    return is_number || value.empty() ? "" : "has no effect, since its value is not a number";
+  }
+  const bool has_comment = value.find(" #") != value.npos || value.find("\t#") != value.npos;
+  if (!has_comment || (is_number && &setting == &setting::kP2pLevel)) return "";
+  return "has its comment as a part of the value, as in NCCL; give the comment a line of its own";
+}
+
+void assign(const std::string& file, std::string_view line, const std::string& name,
+            ConfFiles& into) {
+  const std::string value(unquoted(trim(line.substr(line.find('=') + 1))));
+  const bool is_first = into.values.emplace(name, value).second;
+  const auto* const known =
+      std::ranges::find(setting::kAll, std::string_view(name), &Setting::name);
+  if (!is_first || known == setting::kAll.end() || std::getenv(name.c_str()) != nullptr) return;
+  const std::string doubt = name.starts_with("NCCL_")
+                                ? doubt_about(line, **known, value)
+                                : "has no effect, since gangway reads it only from the environment";
+  if (!doubt.empty()) into.complaints.push_back(text("{}: {} {}", file, name, doubt));
 }
 
 void read_assignments(const std::string& file, bool expected, ConfFiles& into) {
@@ -32,12 +62,13 @@ void read_assignments(const std::string& file, bool expected, ConfFiles& into) {
       content->substr(content->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   std::ranges::replace(lines, '\r', '\n');
   bool complained = false;
-  for (const std::string_view line : split(lines, '\n')) {
-    if (line.starts_with('#')) continue;
+  std::istringstream stream(lines);
+  for (std::string line; std::getline(stream, line);) {
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
     const std::size_t equals = line.find('=');
-    const std::string_view name = trim(line.substr(0, equals));
-    if (equals != std::string_view::npos && name.find_first_of(" \t") == std::string_view::npos) {
-      into.values.emplace(name, unquoted(trim(line.substr(equals + 1))));
+    const std::string name(trim(line.substr(0, equals)));
+    if (equals != std::string::npos && name.find_first_of(" \t") == std::string::npos) {
+      assign(file, line, name, into);
     } else if (!std::exchange(complained, true)) {
       into.complaints.push_back(
           text("{}: lines that are not NAME=VALUE are ignored, such as '{:.60}'", file, name));

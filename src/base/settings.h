@@ -15,7 +15,7 @@ std::string environment(const char* name);
 
 // Settings are read when they are used, so a program may set them after loading the library.
 struct Setting {
-  enum class Type { kText, kSeconds, kOneOf, kSomeOf };
+  enum class Type { kText, kNumber, kSeconds, kOneOf, kSomeOf };
 
   const char* name;
   Type type;
@@ -25,8 +25,8 @@ struct Setting {
 
   std::string value() const;
   Result<std::chrono::milliseconds> duration() const;
-  // Nothing unless it is a whole number, as NCCL reads its own.
-  std::optional<std::uint64_t> number() const { return parse_unsigned(value()); }
+  // As NCCL reads its own: the integer that the value begins with, in C's notation.
+  std::optional<long long> number() const { return leading_integer(value()); }
   // With %h as the host name and %p as the PID.
   std::string file_name() const;
   // The chosen words, in lower case: exactly one for kOneOf.
@@ -71,21 +71,21 @@ inline constexpr Setting kDebugFile{
     "Where those lines go instead. %h is the host name and %p the PID."};
 inline constexpr Setting kInterfaces{"NCCL_SOCKET_IFNAME", Setting::Type::kText, "", "",
                                      "The network interfaces at which peers are told to call."};
-inline constexpr Setting kP2pDisable{"NCCL_P2P_DISABLE", Setting::Type::kText, "", "",
+inline constexpr Setting kP2pDisable{"NCCL_P2P_DISABLE", Setting::Type::kNumber, "", "",
                                      "1 leaves out the routes between GPUs, direct and relay."};
 inline constexpr Setting kP2pLevel{"NCCL_P2P_LEVEL", Setting::Type::kText, "", "",
                                    "LOC or 0 does the same. Other levels have no effect."};
-inline constexpr Setting kShmDisable{"NCCL_SHM_DISABLE", Setting::Type::kText, "", "",
+inline constexpr Setting kShmDisable{"NCCL_SHM_DISABLE", Setting::Type::kNumber, "", "",
                                      "1 leaves out the route through host memory."};
 inline constexpr Setting kFamily{"NCCL_SOCKET_FAMILY", Setting::Type::kText, "", "",
                                  "AF_INET or AF_INET6: the only addresses that peers are given."};
-inline constexpr Setting kBlocking{"NCCL_COMM_BLOCKING", Setting::Type::kText, "", "",
+inline constexpr Setting kBlocking{"NCCL_COMM_BLOCKING", Setting::Type::kNumber, "", "",
                                    "0 or 1, in place of each communicator's config.blocking."};
-inline constexpr Setting kMaxBlocks{"NCCL_MAX_CTAS", Setting::Type::kText, "", "",
+inline constexpr Setting kMaxBlocks{"NCCL_MAX_CTAS", Setting::Type::kNumber, "", "",
                                     "The most blocks of a kernel, in place of config.maxCTAs."};
 inline constexpr Setting kHostId{"NCCL_HOSTID", Setting::Type::kText, "", "",
                                  "What NCCL would take for the machine's name."};
-inline constexpr Setting kIbDisable{"NCCL_IB_DISABLE", Setting::Type::kText, "", "",
+inline constexpr Setting kIbDisable{"NCCL_IB_DISABLE", Setting::Type::kNumber, "", "",
                                     "1 keeps the net route on TCP."};
 inline constexpr Setting kNetPlugin{"NCCL_NET_PLUGIN", Setting::Type::kText, "", "",
                                     "The network plugin that NCCL would use."};

@@ -6,6 +6,8 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cerrno>
+#include <cstdlib>
 
 namespace gangway {
 
@@ -117,6 +119,14 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view digits) {
   const auto parsed = std::from_chars(digits.data(), end, value);
   if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
   return value;
+}
+
+std::optional<long long> leading_integer(const std::string& value) {
+  char* end = nullptr;
+  errno = 0;
+  const long long number = std::strtoll(value.c_str(), &end, 0);
+  if (end == value.c_str() || errno != 0) return std::nullopt;
+  return number;
 }
 
 }  // namespace gangway

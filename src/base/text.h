@@ -51,4 +51,7 @@ std::string hex(std::span<const std::uint8_t> bytes);
 // A whole decimal number and nothing else, surrounding blanks apart.
 std::optional<std::uint64_t> parse_unsigned(std::string_view digits);
 
+// As strtoll with base 0, so "0x1" and "1 # why" are both 1. Nothing without digits or in overflow.
+std::optional<long long> leading_integer(const std::string& value);
+
 }  // namespace gangway

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 
 #include "base/conf_file.h"
 #include "base/fork.h"
@@ -83,6 +84,19 @@ std::string status_line(const Outcome& outcome) {
   return text("version {} is active: {}", GANGWAY_VERSION, join(parts, ", "));
 }
 
+// Rank 0 speaks for all, since each machine or image may have a file of its own.
+void log_conf_complaints(Level level, const Outcome& outcome) {
+  const std::vector<std::string>& own = conf_files().complaints;
+  for (const std::string& complaint : own) log(level, complaint);
+  if (outcome.assembly.rank() != 0) return;
+  std::set<std::string> said(own.begin(), own.end());
+  for (std::size_t rank = 1; rank < outcome.cards.size(); ++rank) {
+    for (const std::string& complaint : outcome.cards[rank].conf_complaints) {
+      if (said.insert(complaint).second) log(level, text("rank {}: {}", rank, complaint));
+    }
+  }
+}
+
 void log_details(const Outcome& outcome) {
   const Assembly& assembly = outcome.assembly;
   log(Level::kInfo,
@@ -112,9 +126,7 @@ void announce(const Outcome& outcome) {
   const bool first = !has_rank_0 && !said.status.exchange(true);
   log(speaks && first ? Level::kStatus : Level::kInfo, status_line(outcome));
   if (speaks) write_report(outcome, first);
-  for (const std::string& complaint : conf_files().complaints) {
-    log(speaks && first ? Level::kNotice : Level::kInfo, complaint);
-  }
+  log_conf_complaints(speaks && first ? Level::kNotice : Level::kInfo, outcome);
   if (outcome.nccl_version != 0) return;
 
   log_details(outcome);

@@ -3,6 +3,7 @@
 #include "comm/assembly.h"
 #include "comm/edges.h"
 #include "topology/topology.h"
+#include "comm/card.h"
 
 namespace gangway {
 
@@ -14,6 +15,7 @@ struct Outcome {
   std::string name;             // The program's for the communicator, if any.
   std::string reason;           // For handing it over, or for not doing so.
   int nccl_version = 0;         // If it was handed over.
+  std::span<const Card> cards{};
 };
 
 // Writes it to the log, and on rank 0 to GANGWAY_REPORT.

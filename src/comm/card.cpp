@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "cause/diagnoses.h"
 #include "route/net/net.h"
+#include "base/conf_file.h"
 
 namespace gangway {
 namespace {
@@ -39,6 +40,7 @@ Result<Card> Card::draw_up(const std::optional<cuda::Context>& gpu) {
   card.wants_report = !setting::kReport.value().empty();
   card.nccl_has_fast_network = gpu && !usable_rdma_nics().empty();
   card.has_one_queue = parse_unsigned(environment("CUDA_DEVICE_MAX_CONNECTIONS")) == 1U;
+  card.conf_complaints = conf_files().complaints;
   return card;
 }
 

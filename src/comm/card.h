@@ -32,6 +32,7 @@ struct Card {
   bool has_one_queue = false;  // By CUDA_DEVICE_MAX_CONNECTIONS=1.
   int most_blocks = INT_MAX;
   bool nccl_has_fast_network = false;  // RDMA, or a plugin.
+  std::vector<std::string> conf_complaints{};  // About its nccl.conf files.
   // Known once it has seen the machine: a rank that NCCL would take for its neighbour, and whose
   // GPU is withheld from it.
   int withheld_neighbour = -1;
@@ -39,7 +40,7 @@ struct Card {
   static auto fields(auto& self) {
     return std::tie(self.identity, self.name, self.nccl_view, self.mode_number,
                     self.requires_routes, self.holds_root, self.wants_report, self.has_one_queue,
-                    self.most_blocks, self.nccl_has_fast_network);
+                    self.most_blocks, self.nccl_has_fast_network, self.conf_complaints);
   }
 
   Mode mode() const { return static_cast<Mode>(mode_number); }

@@ -66,7 +66,7 @@ class Setup {
     GW_TRY(equip());
     // Nobody starts until everybody can.
     GW_TRY(session_.all_gather(true, /*last_round=*/true));
-    announce({assembly_, *topology_, edges_, request_.name, decision_->reason});
+    announce({assembly_, *topology_, edges_, request_.name, decision_->reason, 0, cards_});
     return std::nullopt;
   }
 
@@ -145,7 +145,7 @@ class Setup {
     const std::string own(id.data(), request_.rank == 0 ? id.size() : 0);
     GW_ASSIGN(const auto ids, session_.all_gather(own, /*last_round=*/true));
     ids.front().copy(id.data(), id.size());
-    announce({assembly_, *topology_, {}, request_.name, decision_->reason, *version});
+    announce({assembly_, *topology_, {}, request_.name, decision_->reason, *version, cards_});
     return id;
   }
 

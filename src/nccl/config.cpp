@@ -66,7 +66,7 @@ Result<Config> Config::read(const ConfigLayout* given) {
   if (fields.net_name != nullptr) config.net_name_ = fields.net_name;
 
   const auto blocking = setting::kBlocking.number();
-  config.blocking_ = blocking && *blocking <= 1 ? *blocking == 1 : fields.blocking != 0;
+  config.blocking_ = blocking == 1 || (blocking != 0 && fields.blocking != 0);
   if (fields.max_ctas != ConfigLayout::kUnset) config.most_blocks_ = fields.max_ctas;
   if (const auto most = setting::kMaxBlocks.number(); most && *most >= 1 && *most <= INT_MAX) {
     config.most_blocks_ = static_cast<int>(*most);

@@ -134,7 +134,7 @@ class Negotiation {
   }
 
   Status allows(const Route& route) const {
-    if (route.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1U) {
+    if (route.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1) {
       return fail(cause::kShmDisabled, "NCCL_SHM_DISABLE=1");
     }
     if (terms_.required.empty() || std::ranges::count(terms_.required, route.name) > 0) return {};

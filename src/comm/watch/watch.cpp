@@ -13,7 +13,7 @@ Result<WatchLimits> WatchLimits::from_settings() {
   WatchLimits limits{};
   GW_ASSIGN(limits.warning, setting::kStallWarning.duration());
   GW_ASSIGN(limits.silence, setting::kPeerTimeout.duration());
-  if (setting::kTimeout.number() != 0U && !setting::kTimeout.value().empty()) {
+  if (parse_unsigned(setting::kTimeout.value()) != 0U && !setting::kTimeout.value().empty()) {
     GW_ASSIGN(limits.timeout, setting::kTimeout.duration());
   }
   return limits;

@@ -206,7 +206,7 @@ class NetMethod final : public Method {
 }  // namespace
 
 std::vector<Nic> usable_rdma_nics() {
-  if (setting::kIbDisable.number() == 1U || ::access("/dev/infiniband", X_OK) != 0) return {};
+  if (setting::kIbDisable.number().value_or(0) != 0 || ::access("/dev/infiniband", X_OK) != 0) return {};
   return Sysfs().rdma_nics();
 }
 
