@@ -1,9 +1,11 @@
 #include "diagnose/topo/element.h"
 
 #include <algorithm>
+#include <map>
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "diagnose/pattern.h"
 #include "topology/sysfs.h"
 
 namespace gangway::diagnose {
@@ -11,21 +13,29 @@ namespace {
 
 constexpr int kDeepestXml = 32;
 constexpr int kMostElements = 8192;
+constexpr int kMostMergedElements = 65'536;
+constexpr std::size_t kMostAttributes = 64;
 
-Result<Element> adopt(const pugi::xml_node& node, int depth, int& count) {
+Status check_size(std::size_t depth, int count, int most, std::size_t attributes) {
   if (depth > kDeepestXml) {
     return fail(Code::kInvalidArgument, "the XML is nested more than {} deep", kDeepestXml);
   }
-  if (++count > kMostElements) {
-    return fail(Code::kInvalidArgument, "the XML has more than {} elements", kMostElements);
+  if (count > most) {
+    return fail(Code::kInvalidArgument, "the XML has more than {} elements", most);
   }
+  if (attributes <= kMostAttributes) return {};
+  return fail(Code::kInvalidArgument, "an XML element has more than {} attributes",
+              kMostAttributes);
+}
+
+Result<Element> adopt(const pugi::xml_node& node, int depth, int& count) {
+  GW_TRY(check_size(depth, ++count, kMostElements, 0));
   Element element{node.name()};
   for (const pugi::xml_attribute& attribute : node.attributes()) {
-    if (element.attributes.size() == 64) {
-      return fail(Code::kInvalidArgument, "an XML element has more than 64 attributes");
-    }
     element.set(attribute.name(), printable_line(attribute.value()));
+    GW_TRY(check_size(depth, count, kMostElements, element.attributes.size()));
   }
+  for (const char* name : {"name", "busid", "target", "numaid"}) GW_TRY(check_name(element[name]));
   for (const pugi::xml_node& child : node.children()) {
     if (child.type() != pugi::node_element) continue;
     GW_ASSIGN(element.children.emplace_back(), adopt(child, depth + 1, count));
@@ -49,14 +59,6 @@ int depth_of(const Element& element) {
   return deepest;
 }
 
-Element* find_device(Element& under, const std::string& bus_id) {
-  if (under.tag == "pci" && under.bus_id() == bus_id) return &under;
-  for (Element& child : under.children) {
-    if (Element* found = find_device(child, bus_id)) return found;
-  }
-  return nullptr;
-}
-
 // Not by host_hash, which differs between containers.
 std::string identity_of(const Element& element) {
   return element.tag + " " + element["numaid"] + element["name"] + lowercase(element["target"]);
@@ -76,29 +78,97 @@ Status absorb_attributes(Element& known, const Element& told) {
   return {};
 }
 
-// Adds only below `known`. The devices that the system has already go to `later`.
-Status absorb(Element& system, Element& known, const Element& told,
-              std::vector<const Element*>& later) {
-  GW_TRY(absorb_attributes(known, told));
-  for (const Element& child : told.children) {
-    if (child.tag == "pci" && find_device(system, child.bus_id()) != nullptr) {
-      later.push_back(&child);
-      continue;
-    }
-    const auto twin = std::ranges::find(known.children, identity_of(child), identity_of);
-    if (child.tag != "pci" && twin != known.children.end()) {
-      GW_TRY(absorb(system, *twin, child, later));
-      continue;
-    }
-    Element added{child.tag, child.attributes};
-    GW_TRY(absorb(system, added, child, later));
-    const bool emptied = added.children.empty() && !child.children.empty();
-    if (!emptied) known.children.push_back(std::move(added));
+// Adds views to a tree, in time that is about linear in their size.
+class Merger {
+ public:
+  explicit Merger(Element first) : system_(std::move(first)) {
+    Place top;
+    index_children(system_, top);
   }
-  return {};
-}
+
+  Status add(const Element& view) {
+    Place top;
+    GW_TRY(absorb(system_, top, view));
+    while (!later_.empty()) {
+      const Element& told = *later_.back();
+      later_.pop_back();
+      Place place = devices_.at(told.bus_id());
+      Element* known = &system_;
+      for (const std::size_t child : place) known = &known->children[child];
+      GW_TRY(absorb(*known, place, told));
+    }
+    return {};
+  }
+
+  Element take() { return std::move(system_); }
+
+ private:
+  // The number of the child at each level. Unlike a pointer, it holds while the tree grows.
+  using Place = std::vector<std::size_t>;
+
+  void index(const Element& child, Place place, std::size_t number) {
+    if (child.tag != "pci") {
+      others_.emplace(std::pair(std::move(place), identity_of(child)), number);
+      return;
+    }
+    place.push_back(number);
+    devices_.emplace(child.bus_id(), std::move(place));
+  }
+
+  void index_children(const Element& parent, Place& place) {
+    for (std::size_t number = 0; number < parent.children.size(); ++number, ++count_) {
+      index(parent.children[number], place, number);
+      place.push_back(number);
+      index_children(parent.children[number], place);
+      place.pop_back();
+    }
+  }
+
+  // Adds only below `known`. The devices that the tree has already go to `later_`.
+  Status absorb(Element& known, Place& place, const Element& told) {
+    GW_TRY(absorb_attributes(known, told));
+    GW_TRY(check_size(place.size(), count_, kMostMergedElements, known.attributes.size()));
+    for (const Element& child : told.children) {
+      if (child.tag == "pci" && devices_.contains(child.bus_id())) {
+        later_.push_back(&child);
+        continue;
+      }
+      const auto twin = others_.find({place, identity_of(child)});
+      const bool is_new = twin == others_.end();
+      const std::size_t number = is_new ? known.children.size() : twin->second;
+      if (is_new) {
+        known.children.push_back({child.tag, child.attributes});
+        ++count_;
+      }
+      place.push_back(number);
+      GW_TRY(absorb(known.children[number], place, child));
+      place.pop_back();
+      if (!is_new) continue;
+      // A switch whose devices all have a place already is another view's way to the same ones.
+      if (known.children.back().children.empty() && !child.children.empty()) {
+        known.children.pop_back();
+        --count_;
+      } else {
+        index(child, place, number);
+      }
+    }
+    return {};
+  }
+
+  Element system_;
+  int count_ = 1;
+  std::map<std::string, Place> devices_;                         // By address.
+  std::map<std::pair<Place, std::string>, std::size_t> others_;  // By parent and identity.
+  std::vector<const Element*> later_;
+};
 
 }  // namespace
+
+Status check_name(std::string_view name) {
+  if (name.size() <= kLongestName) return {};
+  return fail(Code::kInvalidArgument, "a name is longer than {} bytes: {}...", kLongestName,
+              name.substr(0, 40));
+}
 
 std::string Element::operator[](std::string_view name) const {
   for (const auto& [own, value] : attributes) {
@@ -156,27 +226,20 @@ std::string nccl_xml(const Element& system) {
   std::ostringstream stream;
   document.save(stream, "  ", pugi::format_indent | pugi::format_no_declaration);
   // NCCL's parser takes a blank before "/>" for the start of an attribute.
-  std::string xml = stream.str();
-  for (std::size_t at = xml.find(" />\n"); at != xml.npos; at = xml.find(" />\n", at)) {
-    xml.erase(at, 1);
-  }
-  return xml;
+  return replace_all(stream.str(), " />\n", "/>\n");
 }
 
 Result<Element> merge_trees(std::vector<Element> views) {
   // A view from a container without /sys is flat, and must not decide where a device goes.
-  std::ranges::stable_sort(views, std::greater(), depth_of);
-  Element system = std::move(views.front());
-  for (const Element& view : std::span(views).subspan(1)) {
-    std::vector<const Element*> later;
-    GW_TRY(absorb(system, system, view, later));
-    while (!later.empty()) {
-      const Element& told = *later.back();
-      later.pop_back();
-      GW_TRY(absorb(system, *find_device(system, told.bus_id()), told, later));
+  std::multimap<int, Element*, std::greater<>> deepest_first;
+  for (Element& view : views) deepest_first.emplace(depth_of(view), &view);
+  Merger merger(std::move(*deepest_first.extract(deepest_first.begin()).mapped()));
+  for (const auto& [depth, view] : deepest_first) {
+    if (const Status added = merger.add(*view); !added) {
+      return fail(Code::kInvalidArgument, "merging the views: {}", added.error().detail);
     }
   }
-  return system;
+  return merger.take();
 }
 
 std::string invented_bus_id(int number) {

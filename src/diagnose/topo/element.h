@@ -17,6 +17,10 @@ inline constexpr const char* kNicClass = "0x020000";
 inline constexpr const char* kNvswitchClass = "0x068000";
 inline constexpr const char* kCpuLinkClass = "0x068001";
 
+// Of a device, an address, a container or a route. Names are shown once for each pair.
+inline constexpr std::size_t kLongestName = 256;
+Status check_name(std::string_view name);
+
 struct Element {
   std::string tag;
   std::vector<std::pair<std::string, std::string>> attributes{};

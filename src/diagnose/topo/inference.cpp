@@ -17,6 +17,8 @@ Result<Matrix> unite(std::span<const Matrix> views) {
     for (const Matrix::Row& row : view.rows) {
       if (std::ranges::count(all.rows, row.name, &Matrix::Row::name) == 0) all.rows.push_back(row);
     }
+    if (all.rows.size() > 256)
+      return fail(Code::kInvalidArgument, "there are more than 256 devices");
     for (const auto& [pair, path] : view.cells) {
       const Path& known = all.cells.emplace(pair, path).first->second;
       if (known.name() == path.name()) continue;
@@ -26,7 +28,6 @@ Result<Matrix> unite(std::span<const Matrix> views) {
                   known.name(), pair.first, pair.second, path.name());
     }
   }
-  if (all.rows.size() > 256) return fail(Code::kInvalidArgument, "there are more than 256 devices");
   return all;
 }
 

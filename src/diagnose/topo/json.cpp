@@ -9,6 +9,7 @@ namespace gangway::diagnose {
 namespace {
 
 constexpr int kMostDrawnRanks = 1024;
+constexpr std::size_t kMostDrawnRings = 64;
 
 Json device_json(const Hardware& hardware, const Device& device) {
   const int node = hardware.numa_nodes[device.socket];
@@ -83,8 +84,17 @@ Result<JobMap> job_in(const Json& report) {
   }
   for (const Json& ring : list("rings")) {
     if (!ring.empty()) job.rings.emplace_back();
+    if (job.rings.size() > kMostDrawnRings || ring.size() > kMostDrawnRanks) {
+      return fail(Code::kInvalidArgument, "only {} rings of up to {} ranks are shown",
+                  kMostDrawnRings, kMostDrawnRanks);
+    }
     for (const Json& rank : ring) job.rings.back().push_back(rank_in(rank));
   }
+  for (const JobMap::Member& member : job.members) {
+    GW_TRY(check_name(member.container));
+    GW_TRY(check_name(member.bus_id));
+  }
+  for (const JobMap::Route& route : job.routes) GW_TRY(check_name(route.name));
   return job;
 }
 

@@ -95,7 +95,8 @@ class MatrixReader {
       GW_TRY(close());
     }
     rows_.push_back(std::move(read));
-    return {};
+    if (rows_.size() <= kMostColumns) return {};
+    return fail(Code::kInvalidArgument, "the matrix has more than {} rows", kMostColumns);
   }
 
   // A row's X says which column is its own.
@@ -131,6 +132,7 @@ class MatrixReader {
       return fail(Code::kInvalidArgument, "there are more than {} matrices", kMostMatrices);
     }
     GW_ASSIGN(const auto columns, name_columns());
+    for (const Matrix::Row& column : columns) GW_TRY(check_name(real_name(column.name)));
     Matrix& matrix = found_.emplace_back();
     for (std::size_t column = 0; column < columns.size(); ++column) {
       if (columns[column].name.empty()) continue;

@@ -104,14 +104,14 @@ Result<Scene> read_scene(std::span<const InputFile> files) {
   if (views.trees.empty() && views.matrices.empty() && !scene.job) {
     return fail(Code::kInvalidArgument, "none of the files holds a topology");
   }
-  if (!views.trees.empty()) {
-    GW_ASSIGN(scene.hardware, merge_trees(views.trees).and_then(Hardware::from));
+  const bool has_trees = !views.trees.empty();
+  if (has_trees) {
+    GW_ASSIGN(scene.hardware, merge_trees(std::move(views.trees)).and_then(Hardware::from));
   }
   if (!views.matrices.empty()) {
     GW_ASSIGN(const Hardware matrix, hardware_of(views.matrices));
-    GW_ASSIGN(scene.hardware, views.trees.empty()
-                                  ? matrix
-                                  : combine(std::move(scene.hardware), matrix, scene.notes));
+    GW_ASSIGN(scene.hardware,
+              !has_trees ? matrix : combine(std::move(scene.hardware), matrix, scene.notes));
   }
   return scene;
 }
