@@ -15,7 +15,7 @@ if(GANGWAY_FATBIN)
   set_source_files_properties(execute/gpu/kernel_image.cpp PROPERTIES OBJECT_DEPENDS ${GANGWAY_FATBIN})
 endif()
 
-sources_in(core_sources base cuda topology rendezvous plan execute route comm)
+sources_in(core_sources base cuda topology rendezvous plan execute route peer comm)
 list(FILTER core_sources EXCLUDE REGEX "kernel_image.cpp$|/ucx/")
 add_library(gangway_core STATIC ${core_sources})
 target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} Threads::Threads

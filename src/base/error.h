@@ -34,7 +34,8 @@ struct Error {
   Code code = Code::kInternal;
   std::string detail;
   const Cause* cause = nullptr;
-  int native = 0;  // The errno or CUresult behind it, if any.
+  int native = 0;      // The errno or CUresult behind it, if any.
+  bool shown = false;  // It has been printed, or is of the program's own making.
 };
 
 template <class T>

@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 
 #include "base/descriptor.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "base/write_signal_guard.h"
 
 namespace gangway {
 namespace {
+
+std::atomic<bool> faults_left_to_caller = false;
 
 Level most_verbose_shown() {
   const std::string wanted = lowercase(setting::kDebug.value());
@@ -44,8 +48,18 @@ void log(Level level, std::string_view message) {
   const std::string line =
       printable(text("{}:{} gangway {} {}\n", host_name(), ::getpid(),
                      level == Level::kInfo || level == Level::kStatus ? "INFO" : "WARN", message));
+  const WriteSignalGuard guard;
   if (!write_to_debug_file(line) || level == Level::kNotice) std::fputs(line.c_str(), stderr);
 }
+
+void show_fault(std::string_view where, Error& error) {
+  if (std::exchange(error.shown, true) || faults_left_to_caller) return;
+  log(Level::kNotice, text("{}: {}", where, describe(error)));
+}
+
+void leave_faults_to_caller() { faults_left_to_caller = true; }
+
+bool caller_shows_faults() { return faults_left_to_caller; }
 
 std::string host_name() {
   std::array<char, 256> name{};

@@ -50,6 +50,9 @@ inline constexpr Setting kDirectory{"GANGWAY_DIR", Setting::Type::kText, "", "",
                                     "A directory for the ranks' Unix sockets, and the broker's."};
 inline constexpr Setting kSecret{"GANGWAY_SECRET", Setting::Type::kText, "", "",
                                  "The job's key when it meets at NCCL_COMM_ID."};
+inline constexpr Setting kJobId{
+    "GANGWAY_JOB_ID", Setting::Type::kText, "", "",
+    "Tells jobs at one NCCL_COMM_ID apart, in place of a launcher's id."};
 inline constexpr Setting kInitTimeout{"GANGWAY_INIT_TIMEOUT", Setting::Type::kSeconds, "600", "",
                                       "Seconds that init waits for the other ranks."};
 inline constexpr Setting kProbeTimeout{"GANGWAY_PROBE_TIMEOUT", Setting::Type::kSeconds, "10", "",
@@ -97,7 +100,7 @@ inline constexpr std::array kAll{
     &kCommId,     &kDebug,     &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
     &kNccl,       &kReport,    &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
     &kShmDisable, &kFamily,    &kBlocking,     &kMaxBlocks,  &kHostId,      &kConfFile,
-    &kPorts,      &kIbDisable, &kNetPlugin};
+    &kPorts,      &kIbDisable, &kNetPlugin,    &kJobId};
 
 }  // namespace setting
 

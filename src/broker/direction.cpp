@@ -17,8 +17,13 @@ bool Direction::advance() {
   bool moved = false;
   while (!in_flight_.empty() && finish_oldest()) moved = true;
   if (!status_ || closing_) return moved;
+  Doorbells::Drain& drain = to_.doorbells->drain;
+  const std::uint32_t request = read_word(&drain.requested);
   const Result<bool> started = start_due_copies();
   if (!started) status_ = fail(started.error());
+  if (in_flight_.empty() && std::exchange(last_drain_request_, request) != request) {
+    write_word(&drain.answered, request);
+  }
   return moved || started.value_or(true);
 }
 

@@ -61,6 +61,7 @@ class Direction {
   std::array<cuda::Event, kMaxRelayLanes> copied_;  // By a run's first lane.
   std::deque<Run> in_flight_;                       // In the stream's order.
   Status status_;
+  std::uint32_t last_drain_request_ = 0;
   std::atomic<bool> closing_ = false;
   std::atomic<bool> retired_ = false;
   std::atomic<std::uint64_t> copies_ = 0;

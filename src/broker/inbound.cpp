@@ -26,21 +26,11 @@ Status check_form(const BrokerRequest& request) {
 
 }  // namespace
 
-std::size_t Inbound::wanted() const { return size_.value_or(sizeof *size_) - held_.size(); }
-
 Result<std::optional<BrokerRequest>> Inbound::take(std::string_view bytes) {
-  held_ += bytes;
-  if (wanted() > 0) return std::nullopt;
-  const std::string whole = std::exchange(held_, {});
-  if (!std::exchange(size_, std::nullopt)) {
-    GW_ASSIGN(const auto size, wire::decode<std::uint32_t>(whole));
-    if (size == 0 || size > kLargestBrokerRequest) {
-      return fail(cause::kBrokerRefused, "a request of {} bytes is out of range", size);
-    }
-    size_ = size;
-    return std::nullopt;
-  }
-  GW_ASSIGN(const auto frame, wire::decode<BrokerFrame>(whole));
+  const auto whole = reader_.take(bytes);
+  if (!whole) return fail(cause::kBrokerRefused, "{}", whole.error().detail);
+  if (!*whole) return std::nullopt;
+  GW_ASSIGN(const auto frame, wire::decode<BrokerFrame>(**whole));
   GW_ASSIGN(auto request, frame.open<BrokerRequest>());
   GW_TRY(check_form(request));
   return request;

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "rendezvous/frame_reader.h"
 #include "route/relay/protocol.h"
 
 namespace gangway::broker {
@@ -12,15 +13,14 @@ namespace gangway::broker {
 class Inbound {
  public:
   // How many bytes take() can use next. Never 0.
-  std::size_t wanted() const;
+  std::size_t wanted() const { return reader_.wanted(); }
 
   // Takes at most wanted() bytes, and gives a request once one is whole and well formed.
   // After an error the client is not to be listened to again.
   Result<std::optional<BrokerRequest>> take(std::string_view bytes);
 
  private:
-  std::optional<std::uint32_t> size_;
-  std::string held_;
+  FrameReader reader_{kLargestBrokerRequest};
 };
 
 }  // namespace gangway::broker

@@ -32,6 +32,10 @@ inline constexpr Cause kUcxMissing{
     "ucx-missing", Code::kSystem, "the net route needs UCX, which cannot be loaded",
     "install UCX 1.13 or later in the image (apt-get install libucx0), and keep libgangway-ucx.so "
     "beside libnccl.so.2; it is built where libucx-dev is installed"};
+inline constexpr Cause kUcxForked{
+    "ucx-forked", Code::kSystem, "UCX does not work in a process that was forked while it ran",
+    "start the child with exec (Python's \"spawn\" method), or fork before the first communicator "
+    "that crosses a network"};
 inline constexpr Cause kNoNetworkPath{
     "no-network-path", Code::kSystem, "neither rank reaches the other over the network",
     "allow TCP between them, on the ports that you name in GANGWAY_PORTS, and keep any service "
@@ -132,6 +136,10 @@ inline constexpr Cause kVersionMismatch{"version-mismatch", Code::kInvalidUsage,
 inline constexpr Cause kWrongKey{
     "wrong-key", Code::kInvalidUsage, "the other side holds another job's key",
     "give every rank the same unique id, or the same GANGWAY_SECRET, and each job its own port"};
+inline constexpr Cause kJobMismatch{
+    "job-mismatch", Code::kInvalidUsage, "another job meets at this NCCL_COMM_ID",
+    "give each job its own port; if the two are meant to join, give all their ranks the same "
+    "GANGWAY_JOB_ID"};
 inline constexpr Cause kRootUnreachable{
     "root-unreachable", Code::kSystem, "the rendezvous could not be reached",
     "check that rank 0 (or whoever made the id) is running, that the id is unused, and that the "
@@ -187,6 +195,7 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kShmDisabled,
                                  &kDifferentMachines,
                                  &kUcxMissing,
+                                 &kUcxForked,
                                  &kNoNetworkPath,
                                  &kNoRdma,
                                  &kUcxFailed,
@@ -210,13 +219,15 @@ inline constexpr std::array kAll{&kNoGpu,
                                  &kProbePoisonedContext,
                                  &kNoRoute,
                                  &kMemoryLimit,
-                                 &kDescriptorLimit, &kAddressSpaceLimit,
+                                 &kDescriptorLimit,
+                                 &kAddressSpaceLimit,
                                  &kDriverTooOld,
                                  &kBuiltWithoutCuda,
                                  &kDeviceMismatch,
                                  &kForeignId,
                                  &kVersionMismatch,
                                  &kWrongKey,
+                                 &kJobMismatch,
                                  &kRootUnreachable,
                                  &kPeerUnreachable,
                                  &kPortInUse,

@@ -8,8 +8,6 @@ class Courier {
  public:
   // Whether anything moved.
   virtual bool advance() = 0;
-  // Whether a message has been started and needs more of that.
-  virtual bool is_sending() = 0;
 
  protected:
   ~Courier() = default;

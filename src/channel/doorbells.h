@@ -24,6 +24,23 @@ struct Doorbells {
   std::array<SignalRow, kMaxRelayLanes> for_rank;
   // "filled": a packed Extent of the outbox to copy. "freed": the inbox may be overwritten.
   std::array<SignalRow, kMaxRelayLanes> for_broker;
+
+  // The rank raises `requested`, and the broker copies it to `answered` when it next has nothing to
+  // copy to that rank. That is how a broker that is slow is told from a peer that sent too little.
+  struct Drain {
+    std::uint32_t requested;
+    std::uint32_t answered;
+  };
+  Drain drain;
+};
+
+// On `net` a call ends with a flush of each link that it used, so that its data no longer depends
+// on this process. The executor raises `requested`. The proxy lowers that and raises `done` once
+// the peer's process has acknowledged all that was sent, and the executor lowers `done`. An abort
+// raises the note of `done`.
+struct alignas(128) FlushSignals {
+  Signal requested;
+  Signal done;
 };
 
 inline constexpr std::size_t kDoorbellBytes = 64 * kKiB;  // A whole page, on any system.

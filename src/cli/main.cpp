@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 
+#include "base/log.h"
 #include "base/settings.h"
+#include "base/standard_descriptors.h"
 #include "cli/bench/bench.h"
 #include "cli/broker/commands.h"
 #include "cli/diagnose/commands.h"
@@ -8,7 +10,6 @@
 #include "cli/install.h"
 #include "cli/run/check/check.h"
 #include "cli/run/run.h"
-#include "base/standard_descriptors.h"
 
 // The only file that includes CLI11, which is slow to compile.
 
@@ -246,6 +247,7 @@ int dispatch(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   try {
     const gangway::StandardDescriptorGuard guard;
+    gangway::leave_faults_to_caller();
     return gangway::cli::dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& exception) {
     std::fprintf(stderr, "gangway: %s\n", exception.what());

@@ -11,6 +11,7 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/write_signal_guard.h"
 
 namespace gangway {
 namespace {
@@ -63,6 +64,7 @@ void write_report(const Outcome& outcome, bool first) {
   const std::string line = json_of(outcome) + "\n";
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | (first ? O_TRUNC : 0);
   const Descriptor out(::open(file.c_str(), flags, 0666));
+  const WriteSignalGuard guard;
   if (out && std::cmp_equal(::write(out.get(), line.data(), line.size()), line.size())) return;
   log(Level::kNotice, describe(fail_errno("writing GANGWAY_REPORT to " + file).value()));
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "comm/health/monitor.h"
 #include "comm/pipes.h"
-#include "comm/watch/watch.h"
 #include "execute/choice.h"
 #include "route/negotiation.h"
 #include "topology/islands.h"
@@ -15,16 +15,10 @@
 namespace gangway {
 
 struct Neighbour {
-  Peer peer;  // Its connection goes to the watch once the link is made.
+  Peer peer;  // Its connection goes to the control plane once the link is made.
   Link link;
   std::string path{};  // What the hardware has between the two GPUs. Empty on the CPU.
   Link staged{};       // If the two share an island or are counterparts.
-
-  void see_off() const {
-    for (const Link* own : {&link, &staged}) {
-      if (own->method) own->method->see_off();
-    }
-  }
 };
 
 // Who the ranks are, and on what terms this one joins them.
@@ -34,7 +28,7 @@ struct Roster {
   std::vector<Endpoint> endpoints;
   std::vector<std::string> required_routes;
   std::chrono::milliseconds probe_time{};
-  std::chrono::milliseconds patience{};
+  std::chrono::milliseconds silence{};
 };
 
 // All that init builds. It stays where it is, since the executor points into it.
@@ -44,11 +38,7 @@ struct Assembly {
   Assembly& operator=(const Assembly&) = delete;
 
   ~Assembly() {
-    watch.reset();
-    if (is_sound) {
-      for (const Neighbour& neighbour : neighbours) neighbour.see_off();
-      for (const Neighbour& latecomer : latecomers) latecomer.see_off();
-    }
+    disconnect();
     std::optional<cuda::SetupScope> scope;
     if (gpu) scope.emplace(gpu->context().handle);
     executor.reset();
@@ -58,6 +48,12 @@ struct Assembly {
     pinned_board.reset();
     gpu.reset();
     if (scope) cuda::catch_up();
+  }
+
+  // Tells the peers that this rank has gone.
+  void disconnect() {
+    monitor.reset();
+    control.reset();
   }
 
   int rank() const { return neighbourhood.rank(); }
@@ -74,11 +70,12 @@ struct Assembly {
   std::list<Neighbour> latecomers;    // Joined for a first send or receive.
   cuda::PinnedMemory pinned_board;
   std::vector<std::uint32_t> plain_board;
-  Board board;            // In one of those two.
-  bool is_sound = false;  // Set at its end, if peers may still want what it has sent.
+  Board board;  // In one of those two.
   std::optional<Pipes> pipes;
   std::unique_ptr<Executor> executor;
-  std::unique_ptr<Watch> watch;
+  std::shared_ptr<EventLoop> loop;
+  std::unique_ptr<ControlPlane> control;
+  std::unique_ptr<HealthMonitor> monitor;
 };
 
 }  // namespace gangway

@@ -1,5 +1,7 @@
 #include "comm/communicator.h"
 
+#include <set>
+
 #include "base/thread.h"
 #include "comm/disposal.h"
 #include "comm/latecomers.h"
@@ -7,7 +9,10 @@
 namespace gangway {
 namespace {
 
-Failure revoked() { return fail(Code::kInvalidUsage, "the communicator was revoked"); }
+Failure revoked() {
+  return fail(
+      Error{.code = Code::kInvalidUsage, .detail = "the communicator was revoked", .shown = true});
+}
 
 }  // namespace
 
@@ -86,31 +91,62 @@ std::vector<int> Communicator::find_strangers() const {
 
 Status Communicator::run(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
+  GW_ASSIGN(const bool begun, begin_task(calls));
+  return begun ? end_task(calls, assembly_->executor->run({calls, exchange_})) : Status();
+}
+
+Status Communicator::run_in_step(std::vector<const Share*> ranks) {
+  std::ranges::sort(ranks, {}, [](const Share* share) { return share->communicator->rank(); });
+  std::vector<std::unique_lock<std::mutex>> locks;
+  std::set<std::pair<Position, std::size_t>> unfinished;
+  Status status;
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const auto& [communicator, calls] = *ranks[index];
+    locks.emplace_back(communicator->running_);
+    const Result<bool> begun = communicator->begin_task(calls);
+    keep_first_error(status, status_of(begun));
+    if (begun.value_or(false)) unfinished.emplace(Position(), index);
+  }
+  while (!unfinished.empty()) {
+    auto furthest_behind = unfinished.extract(unfinished.begin());
+    auto& [position, index] = furthest_behind.value();
+    const auto& [communicator, calls] = *ranks[index];
+    const auto next = communicator->assembly_->executor->run_part({calls, communicator->exchange_});
+    if (next && *next) {
+      position = **next;
+      unfinished.insert(std::move(furthest_behind));
+    } else {
+      keep_first_error(status, communicator->end_task(calls, status_of(next)));
+    }
+  }
+  return status;
+}
+
+Result<bool> Communicator::begin_task(std::span<const Call> calls) {
   GW_TRY(require_active());
   if (std::ranges::all_of(calls, [](const Call& call) { return call.collective.count == 0; })) {
-    return {};
+    return false;
   }
+  monitor_.log_calls([&](CallLog& log) { log.add(calls); });
+  list_transfers(calls);
+  Status laid_out = assembly_->pipes->lay_out(transfers_, exchange_);
+  if (!laid_out) GW_TRY(end_task(calls, std::move(laid_out)));
+  return true;
+}
 
-  watch_.log_calls([&](CallLog& log) { log.add(calls); });
-  const bool had_captured = assembly_->executor->has_captured();
-  Status status = run_task(calls);
+Status Communicator::end_task(std::span<const Call> calls, Status status) {
   const bool refused = !status && (status.error().code == Code::kInvalidArgument ||
                                    status.error().code == Code::kInvalidUsage);
-  const bool captured = !had_captured && assembly_->executor->has_captured();
-  if ((refused && watch_.health()) || captured) {
-    watch_.log_calls([&](CallLog& log) {
+  const bool captured = !has_captured_ && assembly_->executor->has_captured();
+  has_captured_ |= captured;
+  if ((refused && monitor_.health()) || captured) {
+    monitor_.log_calls([&](CallLog& log) {
       log.retract(calls);
       if (captured) log.stop_comparing();
     });
   }
   if (status || refused) return status;
-  return watch_.fail_for_good(status.error());
-}
-
-Status Communicator::run_task(std::span<const Call> calls) {
-  list_transfers(calls);
-  GW_TRY(assembly_->pipes->lay_out(transfers_, exchange_));
-  return assembly_->executor->run({calls, exchange_});
+  return monitor_.fail_for_good(status.error());
 }
 
 Status Communicator::require_active() const {
@@ -120,11 +156,11 @@ Status Communicator::require_active() const {
     case Stage::kAborted: return aborted();
     case Stage::kActive: break;
   }
-  return watch_.health();
+  return monitor_.health();
 }
 
 Status Communicator::require_sound() {
-  return stage_ == Stage::kRevoked ? Status() : watch_.health();
+  return stage_ == Stage::kRevoked ? Status() : monitor_.health();
 }
 
 Status Communicator::state() {
@@ -188,8 +224,9 @@ void Communicator::abort() {
 }
 
 void Communicator::stop(const char* how, const Error& reason) {
-  watch_.leave(how);
+  // First, so that no kernel takes a wait that was ended for one that was met.
   write_word(assembly_->board.aborted(), 1);
+  monitor_.leave(how);
   assembly_->pipes->abort();
   assembly_->executor->abort();
   std::unique_lock lock(errands_mutex_);

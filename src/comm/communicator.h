@@ -13,6 +13,12 @@ namespace gangway {
 // One rank of a group of ranks. Its methods may be called from any thread.
 class Communicator {
  public:
+  // One communicator's calls in a group.
+  struct Share {
+    std::shared_ptr<Communicator> communicator;
+    std::vector<Call> calls;
+  };
+
   Communicator(std::unique_ptr<Assembly> assembly, bool blocking);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -41,9 +47,13 @@ class Communicator {
   // For checked and linked calls, which form one task. Any error but a wrong argument or usage is
   // final.
   Status run(std::span<const Call> calls);
+  // The same for several GPU ranks of one job. A launch blocks while its stream's queue is full,
+  // and that may be of work that waits for another of these ranks. So they are enqueued in step.
+  static Status run_in_step(std::vector<const Share*> ranks);
 
   // A failure, in_progress() while something goes on in the background, or success.
   Status state();
+  bool is_revoked() const { return stage_ == Stage::kRevoked; }
   // Fails for a failed communicator, unless it has been revoked.
   Status require_sound();
   // Lets state() report it and abort() end it.
@@ -67,12 +77,14 @@ class Communicator {
   Status leave_active_stage(Stage next);
   void list_transfers(std::span<const Call> calls);
   std::vector<int> find_strangers() const;
-  Status run_task(std::span<const Call> calls);
+  // With `running_` held. False if there is nothing to run, and otherwise end_task() must follow.
+  Result<bool> begin_task(std::span<const Call> calls);
+  Status end_task(std::span<const Call> calls, Status status);
   Status state_of_errands();
   void stop(const char* how, const Error& reason);
 
   std::unique_ptr<Assembly> assembly_;
-  Watch& watch_ = *assembly_->watch;
+  HealthMonitor& monitor_ = *assembly_->monitor;
   const bool blocking_;
   Operators operators_;
   std::atomic<Stage> stage_ = Stage::kActive;
@@ -83,6 +95,7 @@ class Communicator {
   std::mutex running_;
   std::vector<Transfer> transfers_;
   Exchange exchange_;
+  bool has_captured_ = false;
 
   std::mutex errands_mutex_;
   std::vector<std::shared_ptr<Errand>> errands_;

@@ -35,8 +35,7 @@ bool any_is_busy() {
 }
 
 void dispose_of(std::unique_ptr<Assembly> assembly, bool in_a_hurry) {
-  assembly->is_sound = assembly->watch->health() && read_word(assembly->board.aborted()) == 0;
-  assembly->watch.reset();
+  assembly->disconnect();
   // After an abort our kernels end at once, but the program's own may be ahead of them.
   assembly->executor->finishes_by(after(std::chrono::milliseconds(300)));
 

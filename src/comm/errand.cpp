@@ -1,13 +1,15 @@
 #include "comm/errand.h"
 
-#include "base/thread.h"
+#include "base/log.h"
 #include "base/standard_descriptors.h"
+#include "base/thread.h"
 
 namespace gangway {
 
-Result<std::shared_ptr<Errand>> Errand::create(std::function<Status()> body, bool in_background) {
+Result<std::shared_ptr<Errand>> Errand::create(std::string name, std::function<Status()> body,
+                                               bool in_background) {
   GW_ASSIGN(auto bell, Bell::create());
-  return std::make_shared<Errand>(std::move(body), in_background, std::move(bell));
+  return std::make_shared<Errand>(std::move(name), std::move(body), in_background, std::move(bell));
 }
 
 Status Errand::start() {
@@ -34,12 +36,17 @@ void Errand::run() {
     const Interruption::Scope scope(&*interruption_);
     const StandardDescriptorGuard guard;  // For what UCX and the driver open.
     outcome = catching(body_);
-    if (!outcome && !interruption_->status()) outcome = interruption_->status();
+    if (!outcome && !interruption_->status()) {
+      const bool shown = outcome.error().shown;
+      outcome = interruption_->status();
+      outcome.error().shown |= shown;
+    }
   }
   end(std::move(outcome));
 }
 
 void Errand::end(Status outcome) {
+  if (!outcome) show_fault(name_, outcome.error());
   body_ = nullptr;  // It may hold what holds this.
   const std::lock_guard lock(mutex_);
   outcome_ = std::move(outcome);

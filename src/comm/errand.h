@@ -13,10 +13,15 @@ namespace gangway {
 // the first send to a stranger. A non-blocking communicator's runs in the background.
 class Errand {
  public:
-  static Result<std::shared_ptr<Errand>> create(std::function<Status()> body, bool in_background);
+  // `name` goes in front of a failure, which is printed.
+  static Result<std::shared_ptr<Errand>> create(std::string name, std::function<Status()> body,
+                                                bool in_background);
 
-  Errand(std::function<Status()> body, bool in_background, Bell bell)
-      : in_background_(in_background), body_(std::move(body)), interruption_(std::move(bell)) {}
+  Errand(std::string name, std::function<Status()> body, bool in_background, Bell bell)
+      : name_(std::move(name)),
+        in_background_(in_background),
+        body_(std::move(body)),
+        interruption_(std::move(bell)) {}
 
   bool in_background() const { return in_background_; }
 
@@ -34,6 +39,7 @@ class Errand {
   void run();
   void end(Status outcome);
 
+  const std::string name_;
   const bool in_background_;
   std::function<Status()> body_;
   std::mutex mutex_;

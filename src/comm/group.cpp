@@ -12,28 +12,6 @@ void keep_worse(Status& so_far, Status next) {
   if (!next && (so_far || so_far.error().code == Code::kInProgress)) so_far = std::move(next);
 }
 
-struct Backlog {
-  Communicator* communicator;
-  std::span<const Call> calls;  // Those that are left.
-};
-
-// For ranks of one job. A launch blocks once too many of one rank's wait for the others'.
-Status run_in_turns(std::vector<Backlog> ranks) {
-  constexpr std::size_t kCallsPerTurn = 64;
-  Status status;
-  while (!ranks.empty()) {
-    for (auto& [communicator, calls] : ranks) {
-      auto now = calls.first(std::min(calls.size(), kCallsPerTurn));
-      // Sends and receives must stay together.
-      if (!std::ranges::all_of(now, &Collective::has_plan, &Call::collective)) now = calls;
-      keep_first_error(status, communicator->run(now));
-      calls = calls.subspan(now.size());
-    }
-    std::erase_if(ranks, [](const Backlog& rank) { return rank.calls.empty(); });
-  }
-  return status;
-}
-
 }  // namespace
 
 Group& Group::of_this_thread() {
@@ -112,7 +90,7 @@ Status Group::submit(const std::vector<Share>& shares) {
     GW_TRY(run_together(links));
     return run_shares(shares);
   };
-  GW_ASSIGN(const auto errand, Errand::create(link_and_run, !blocking));
+  GW_ASSIGN(const auto errand, Errand::create("a first send or receive", link_and_run, !blocking));
   for (const Share& share : shares) share.communicator->adopt(errand);
   return errand->start();
 }
@@ -127,13 +105,13 @@ Status Group::run_shares(const std::vector<Share>& shares) {
       on_cpu.emplace_back([&share] { return share.communicator->run(share.calls); });
       continue;
     }
-    std::vector<Backlog> siblings;
-    for (const auto& [other, calls] : shares) {
-      if (other->is_sibling_of(*share.communicator)) siblings.push_back({other.get(), calls});
+    std::vector<const Share*> siblings;
+    for (const Share& other : shares) {
+      if (other.communicator->is_sibling_of(*share.communicator)) siblings.push_back(&other);
     }
-    if (siblings.front().communicator != share.communicator.get()) continue;
+    if (siblings.front() != &share) continue;
     keep_first_error(status, siblings.size() == 1 ? share.communicator->run(share.calls)
-                                                  : run_in_turns(std::move(siblings)));
+                                                  : Communicator::run_in_step(std::move(siblings)));
   }
   if (!on_cpu.empty()) keep_first_error(status, run_together(on_cpu));
   return status;

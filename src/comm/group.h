@@ -27,11 +27,7 @@ class Group {
   Status add_teardown(std::function<Status()> teardown);
 
  private:
-  // One communicator's calls.
-  struct Share {
-    std::shared_ptr<Communicator> communicator;
-    std::vector<Call> calls;
-  };
+  using Share = Communicator::Share;
 
   static Status run_errands(const std::vector<std::shared_ptr<Errand>>& errands);
   static Status submit(const std::vector<Share>& shares);

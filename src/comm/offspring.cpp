@@ -1,10 +1,10 @@
 #include "comm/offspring.h"
 
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "cause/sent_error.h"
-#include "comm/post.h"
 #include "rendezvous/hosting.h"
 
 namespace gangway {
@@ -27,7 +27,7 @@ struct Tidings {
 };
 
 template <class T>
-Status post_result(Assembly& parent, int to, const std::string& topic, const Result<T>& result) {
+void post_result(Assembly& parent, int to, const std::string& topic, const Result<T>& result) {
   Tidings<T> tidings{std::nullopt, result.value_or(T{})};
   if (!result) {
     Error error = result.error();
@@ -37,18 +37,25 @@ Status post_result(Assembly& parent, int to, const std::string& topic, const Res
     error.code = Code::kRemote;
     tidings.failure = SentError::from(error);
   }
-  return post_letter(parent, to, topic, wire::encode(tidings));
+  parent.control->send_tagged(to, topic, wire::encode(tidings));
 }
 
 template <class T>
 Result<T> await_result(Assembly& parent, int from, const std::string& topic) {
-  GW_ASSIGN(const Letter letter, await_letter(parent, from, topic));
-  GW_ASSIGN(auto tidings, wire::decode<Tidings<T>>(letter.body));
+  // All but wishes come from a rank that has first had to wait for others.
+  const auto guard = parent.monitor->watch_wait(
+      {.needed = {from}, .awaited = from, .awaited_reports_timeouts = !std::is_same_v<T, Wish>});
+  GW_ASSIGN(const std::string body, parent.control->receive_tagged(from, topic));
+  GW_ASSIGN(auto tidings, wire::decode<Tidings<T>>(body));
   if (tidings.failure) return fail(tidings.failure->open());
   return std::move(tidings.value);
 }
 
 Result<std::vector<Wish>> gather_wishes(Assembly& parent, const std::string& topic, Wish own) {
+  // A slow rank must not hide a dead one.
+  std::vector<int> all(parent.ranks());
+  std::iota(all.begin(), all.end(), 0);
+  const auto guard = parent.monitor->watch_wait({.needed = std::move(all)});
   std::vector<Wish> wishes{own};
   for (int rank = 1; rank < parent.ranks(); ++rank) {
     GW_ASSIGN(wishes.emplace_back(), await_result<Wish>(parent, rank, topic));
@@ -69,9 +76,13 @@ Result<Members> answer_wishes(Assembly& parent, const std::string& topic, Wish o
     for (const auto& [key, member] : colours[(*wishes)[rank].colour]) members.push_back(member);
     return members;
   };
-  // One that cannot be told is missed by the members of its own colour.
   for (int rank = 1; rank < parent.ranks(); ++rank) {
     post_result(parent, rank, topic, answer_for(rank));
+  }
+  // This rank may have no further part, and end at once.
+  for (int rank = 1; wishes && rank < parent.ranks(); ++rank) {
+    const auto guard = parent.monitor->watch_wait({.awaited = rank});
+    GW_TRY(parent.control->flush(rank));
   }
   return answer_for(0);
 }
@@ -83,7 +94,8 @@ Result<std::string> spread_fresh_id(Assembly& parent, const std::string& topic,
       [](const UniqueId& fresh) { return std::string(fresh.pack().data(), sizeof(PackedId)); });
   // All are reached first, so that all hear the same.
   for (const int member : std::span(members).subspan(1)) {
-    if (const Status reached = packed ? provide_line(parent, member) : Status(); !reached) {
+    const auto guard = parent.monitor->watch_wait({.awaited = member});
+    if (const Status reached = packed ? parent.control->connect(member) : Status(); !reached) {
       packed = fail(reached.error());
       dismiss_root(*id);
     }
@@ -96,13 +108,18 @@ Result<std::string> spread_fresh_id(Assembly& parent, const std::string& topic,
 
 Result<Members> agree_on_split(Assembly& parent, const std::string& topic, int colour, int key) {
   if (parent.rank() == 0) return answer_wishes(parent, topic, {colour, key});
-  GW_TRY(post_result<Wish>(parent, 0, topic, Wish{colour, key}));
+  post_result<Wish>(parent, 0, topic, Wish{colour, key});
   return await_result<Members>(parent, 0, topic);
 }
 
-Result<Offspring> conceive(Assembly& parent, const std::string& topic, const Members& members) {
+Result<InitRequest> conceive(Assembly& parent, const std::string& topic, const Members& members) {
   const auto own = std::ranges::find(members, parent.rank());
   if (own == members.end()) return fail(Code::kRemote, "this rank is not among the new ones");
+  HealthMonitor& monitor = *parent.monitor;
+  // The new rank 0 is the last to be answered, so no member can end in good order before then.
+  const auto terms = std::make_shared<ParentTerms>(ParentTerms{
+      monitor.timeouts(), monitor.watch_wait({.needed = members}),
+      monitor.watch_wait({.needed = own == members.begin() ? members : Members{members[0]}})});
   GW_ASSIGN(const std::string sent,
             own == members.begin() ? spread_fresh_id(parent, topic + " id", members)
                                    : await_result<std::string>(parent, members[0], topic + " id"));
@@ -112,7 +129,8 @@ Result<Offspring> conceive(Assembly& parent, const std::string& topic, const Mem
   InitRequest request{std::move(id), static_cast<int>(own - members.begin()),
                       static_cast<int>(members.size()),
                       parent.gpu ? std::optional(parent.gpu->context()) : std::nullopt};
-  return Offspring{std::move(request), parent.watch->keep_vigil(members)};
+  request.parent = terms;
+  return request;
 }
 
 }  // namespace gangway

@@ -15,12 +15,7 @@ inline constexpr int kNoColour = -1;
 // Run by all of the parent's ranks, with the same `topic`. None for kNoColour.
 Result<Members> agree_on_split(Assembly& parent, const std::string& topic, int colour, int key);
 
-struct Offspring {
-  InitRequest request;
-  Watch::Vigil vigil;  // To be kept through init, which would wait long for a dead member.
-};
-
 // Run by the members, with the same `topic`.
-Result<Offspring> conceive(Assembly& parent, const std::string& topic, const Members& members);
+Result<InitRequest> conceive(Assembly& parent, const std::string& topic, const Members& members);
 
 }  // namespace gangway

@@ -73,6 +73,7 @@ Status Pipes::add(int peer, const Link& link) {
     GW_ASSIGN(ends.relayed, open(peer, *link.method, link.size, Medium::kRelay));
   } else {
     GW_ASSIGN(ends.usual, open(peer, *link.method, link.size, link.route->medium));
+    ends.flush = link.method->flags(link.size.collectives).flush;
   }
   // A latecomer has no inbox for collectives.
   if (take_turns_ && link.size.collectives > 0) hang_bells(link, ends.usual);
@@ -140,6 +141,7 @@ Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) cons
   exchange.flows.clear();
   exchange.messages.clear();
   exchange.copies.clear();
+  exchange.flushes.clear();
   exchange.couriers = couriers_;
   const auto flow_of = [](const Transfer& transfer) {
     return 2 * transfer.peer + (transfer.sends ? 1 : 0);
@@ -180,6 +182,9 @@ void Pipes::add_flows(std::span<const Transfer> transfers, Exchange& exchange) c
     const auto past_last = static_cast<std::uint32_t>(exchange.messages.size());
     if (past_last > first) exchange.flows.push_back({end, first, past_last});
   };
+  if (ends.flush != nullptr && transfers[0].sends) {
+    exchange.flushes.push_back({ends.flush, transfers[0].peer});
+  }
   add_flow(ends.usual[direction], false);
   if (ends.relayed) add_flow((*ends.relayed)[direction], true);
 }

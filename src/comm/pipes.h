@@ -27,6 +27,7 @@ class Pipes {
   struct Ends {
     std::array<PipeEnd, 2> usual;
     std::optional<std::array<PipeEnd, 2>> relayed;  // For large messages.
+    FlushSignals* flush = nullptr;
   };
 
   Pipes(int rank, const Gpu* gpu, bool take_turns)

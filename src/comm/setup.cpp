@@ -15,6 +15,8 @@
 namespace gangway {
 namespace {
 
+constexpr std::chrono::seconds kTimeBeforeReminder(30);
+
 // What each rank found when it looked for NCCL.
 struct Finding {
   int version = 0;
@@ -65,14 +67,14 @@ class Setup {
     GW_TRY(require_all_joined(edges_));
     GW_TRY(equip());
     // Nobody starts until everybody can.
-    GW_TRY(session_.all_gather(true, /*last_round=*/true));
+    GW_TRY(last_round(true));
     announce({assembly_, *topology_, edges_, request_.name, decision_->reason, 0, cards_});
     return std::nullopt;
   }
 
   // After a failure, which may be that a rank was killed.
-  void clear_away(const Error& error) {
-    if (assembly_.watch) assembly_.watch->fail_for_good(error);
+  void clear_away(Error& error) {
+    if (assembly_.monitor) error.shown = assembly_.monitor->fail_for_good(error).value().shown;
     for (const Card& card : cards_) remove_socket_files(card.name);
   }
 
@@ -81,8 +83,17 @@ class Setup {
     roster_.key = session_.key();
     GW_ASSIGN(roster_.required_routes, setting::kRequire.chosen());
     GW_ASSIGN(roster_.probe_time, setting::kProbeTimeout.duration());
-    GW_ASSIGN(limits_, WatchLimits::from_settings());
+    GW_ASSIGN(timeouts_, Timeouts::from_settings());
+    roster_.silence = timeouts_.silence;
     return {};
+  }
+
+  template <class T>
+  Result<std::vector<T>> last_round(const T& own) {
+    if (request_.parent) request_.parent->until_last_round.reset();
+    auto all = session_.all_gather(own, /*last_round=*/true);
+    if (request_.parent) request_.parent->until_answered.reset();
+    return all;
   }
 
   Status swap_cards(const std::optional<cuda::Context>& context) {
@@ -143,16 +154,17 @@ class Setup {
     }
     acceptor_.reset();
     const std::string own(id.data(), request_.rank == 0 ? id.size() : 0);
-    GW_ASSIGN(const auto ids, session_.all_gather(own, /*last_round=*/true));
+    GW_ASSIGN(const auto ids, last_round(own));
     ids.front().copy(id.data(), id.size());
     announce({assembly_, *topology_, {}, request_.name, decision_->reason, *version, cards_});
     return id;
   }
 
   Status join_neighbours() {
+    GW_ASSIGN(assembly_.loop, EventLoop::of_process());
     GW_ASSIGN(auto listeners, Listeners::open(own_card().name));
-    GW_ASSIGN(acceptor_, Acceptor::start(std::move(listeners),
-                                         key_for_listener(roster_.key, own_card().name)));
+    GW_ASSIGN(acceptor_, AcceptQueue::listen(std::move(listeners),
+                                             key_for_listener(roster_.key, own_card().name)));
     GW_ASSIGN(roster_.endpoints,
               session_.all_gather(with_nearest_hosts_first(acceptor_->endpoint())));
     std::vector<std::string> machines;
@@ -216,21 +228,20 @@ class Setup {
   }
 
   Status start_watch() {
-    GW_ASSIGN(auto watcher, Watcher::of_process());
-    auto watch =
-        std::make_unique<Watch>(std::move(watcher), request_.rank, assembly_.board, limits_);
-    for (const Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(watch->send_pulse(neighbour.peer.connection, session_.deadline()));
-    }
-    assembly_.watch = std::move(watch);
-    for (Neighbour& neighbour : assembly_.neighbours) GW_TRY(keep_watch_on(neighbour, assembly_));
-
+    assembly_.control =
+        std::make_unique<ControlPlane>(assembly_.loop, request_.rank, timeouts_.silence);
+    ControlPlane& control = *assembly_.control;
+    assembly_.monitor =
+        std::make_unique<HealthMonitor>(control, request_.rank, assembly_.board, timeouts_);
     // In a mesh nobody has any more reason to call.
     if (request_.ranks > kMaxPorts) {
-      std::vector<SocketName> names;
-      names.reserve(cards_.size());
-      for (const Card& card : cards_) names.push_back(card.name);
-      assembly_.watch->answer_calls(std::move(acceptor_), std::move(names));
+      control.accept_any_rank(std::move(acceptor_), roster_.key, roster_.endpoints);
+    }
+    for (const Neighbour& neighbour : assembly_.neighbours) {
+      GW_TRY(control.send_liveness(neighbour.peer.connection, session_.deadline()));
+    }
+    for (Neighbour& neighbour : assembly_.neighbours) {
+      GW_TRY(keep_watch_on(neighbour, assembly_, session_.deadline()));
     }
     acceptor_.reset();
     return {};
@@ -242,11 +253,11 @@ class Setup {
   Session& session_;
   Assembly& assembly_;
   Roster& roster_;
-  WatchLimits limits_{};
+  Timeouts timeouts_{};
   std::vector<Card> cards_;
   std::optional<Topology> topology_;
   std::optional<Decision> decision_;
-  std::unique_ptr<Acceptor> acceptor_;
+  std::unique_ptr<AcceptQueue> acceptor_;
   std::vector<Edge> edges_;
 };
 
@@ -255,15 +266,21 @@ class Setup {
 Result<Formation> assemble(const InitRequest& request) {
   const cuda::Postponement postponement(request.gpu && *request.gpu && any_is_busy());
   auto assembly = std::make_unique<Assembly>(request.rank, request.ranks);
-  GW_ASSIGN(assembly->roster.patience, setting::kInitTimeout.duration());
-  Session session(request.id, request.rank, request.ranks, assembly->roster.patience);
+  // The ranks of a split are known to be alive, so it waits for them as any other call does.
+  GW_ASSIGN(const auto timeout,
+            request.parent ? request.parent->timeouts.call : setting::kInitTimeout.duration());
+  Session session(request.id, request.rank, request.ranks, timeout,
+                  request.parent ? request.parent->timeouts.warning : kTimeBeforeReminder);
   Setup setup(request, session, *assembly);
   const auto handed_over = setup.run();
   if (handed_over) return *handed_over ? Formation(**handed_over) : Formation(std::move(assembly));
 
   // The root hears of a failure before the peers see their connections close.
   const Status interruption = check_interruption();
-  const Error error = session.abandon(interruption ? handed_over.error() : interruption.error());
+  Error error = session.abandon(interruption ? handed_over.error() : interruption.error());
+  if (request.parent && error.cause == &cause::kRankMissing) {
+    error = fail(cause::kCallTimedOut, "of the new communicator, {}", error.detail).value();
+  }
   setup.clear_away(error);
   return fail(error);
 }

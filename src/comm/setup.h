@@ -16,6 +16,15 @@ struct Successor {
   bool (*has_network_plugin)();
 };
 
+// What the init of a split or a shrink takes from the communicator that it comes from.
+struct ParentTerms {
+  Timeouts timeouts;
+  // These end its waits if a member dies. Any member may end in good order once this rank has begun
+  // the last round, and the new rank 0 once this rank has its answer.
+  HealthMonitor::WaitGuard until_last_round;
+  HealthMonitor::WaitGuard until_answered;
+};
+
 struct InitRequest {
   UniqueId id;
   int rank = 0;
@@ -25,6 +34,7 @@ struct InitRequest {
   Successor successor{};
   int most_blocks = INT_MAX;
   std::string name{};
+  std::shared_ptr<ParentTerms> parent{};
 };
 
 // A working assembly, or the id with which the ranks are to start NCCL.

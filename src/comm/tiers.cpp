@@ -135,7 +135,7 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
     const auto& all = assembly.roster.identities;
     const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
     CpuPatience patience(assembly.board, assembly.ranks(),
-                         [&assembly](int rank) { return assembly.watch->check_peer(rank); });
+                         [&assembly](int rank) { return assembly.monitor->check_peer(rank); });
     return make_cpu_executor(channels, schedule,
                              {std::move(patience), Spinner(static_cast<int>(here))});
   }
@@ -143,15 +143,18 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));
   const Oversight oversight{reinterpret_cast<SharedState*>(state.get()), assembly.board};
   ByTeam<std::unique_ptr<Launcher>> of_teams;
+  FlushList flushes;
   for (const Team team : {Team::kAll, Team::kAllForLarge, Team::kIsland, Team::kCounterparts}) {
     if (!channels[team]) continue;
+    flushes.add_team(team, *channels[team]);
     GW_ASSIGN(of_teams[team], make_launcher(assembly, *channels[team],
                                             {oversight.state, oversight.board, history_of(team)}));
   }
   GW_ASSIGN(auto for_exchanges,
             ExchangeLauncher::create(gpu, assembly.choice.polling_blocks, oversight));
   return make_gpu_executor(gpu, schedule,
-                           {std::move(state), std::move(of_teams), std::move(for_exchanges)});
+                           {std::move(state), std::move(of_teams), std::move(for_exchanges),
+                            std::move(flushes), assembly.board});
 }
 
 }  // namespace gangway

@@ -18,7 +18,7 @@ constexpr int kMostSearchedRanks = 1024;
 constexpr int kMostRingsTried = 3;
 constexpr int kSharersWithStages = 2 * (kMaxPorts - 1);
 
-Pair pair_of(const Assembly& assembly, const Peer& peer) {
+Pair pair_of(const Assembly& assembly, const Peer& peer, Deadline deadline) {
   const Roster& roster = assembly.roster;
   return {assembly.rank(),
           roster.identities[assembly.rank()],
@@ -27,7 +27,9 @@ Pair pair_of(const Assembly& assembly, const Peer& peer) {
           assembly.gpu ? &*assembly.gpu : nullptr,
           roster.probe_time,
           &roster.endpoints[peer.rank],
-          &roster.key};
+          &roster.key,
+          &assembly.loop->pauses(),
+          deadline};
 }
 
 class Wiring {
@@ -123,8 +125,9 @@ class Wiring {
       if (!connected_.contains(rank)) strangers.push_back(rank);
     }
     GW_ASSIGN(auto peers, connect_peers(known_.session, known_.acceptor, rank_, strangers,
-                                        assembly_.roster.endpoints));
+                                        assembly_.roster.endpoints, assembly_.loop->pauses()));
     for (Peer& peer : peers) {
+      peer.connection.limit_silence(assembly_.roster.silence);
       Neighbour& neighbour = connected_[peer.rank];
       neighbour.peer = std::move(peer);
     }
@@ -138,17 +141,18 @@ class Wiring {
     // With stages, the budget is shared with their links.
     const int sharers = assembly_.islands ? kSharersWithStages : assembly_.neighbourhood.peers();
     const bool for_all = assembly_.neighbourhood.port_of(peer) >= 0;
-    GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0));
+    GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0,
+                                        known_.session.deadline()));
     if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, peer).name();
     if (!teammates_.contains(peer)) return {};
     GW_ASSIGN(neighbour.staged,
-              negotiate(pair_of(assembly_, neighbour.peer), {all_routes(),
-                                                             {neighbour.link.route->name},
-                                                             assembly_.choice,
-                                                             sharers,
-                                                             after(assembly_.roster.patience),
-                                                             ranks_,
-                                                             /*has_pipes=*/false}));
+              negotiate(pair_of(assembly_, neighbour.peer, known_.session.deadline()),
+                        {all_routes(),
+                         {neighbour.link.route->name},
+                         assembly_.choice,
+                         sharers,
+                         ranks_,
+                         /*has_pipes=*/false}));
     return {};
   }
 
@@ -191,30 +195,26 @@ class Wiring {
 
 }  // namespace
 
-Status keep_watch_on(Neighbour& neighbour, Assembly& assembly) {
-  Connection& connection = neighbour.peer.connection;
-  GW_ASSIGN(auto pulse, Watch::receive_pulse(connection, after(assembly.roster.patience)));
-  assembly.watch->add_line(neighbour.peer.rank, std::move(connection), std::move(pulse));
+Status keep_watch_on(Neighbour& neighbour, Assembly& assembly, Deadline deadline) {
+  const int rank = neighbour.peer.rank;
   for (const Link* link : {&neighbour.link, &neighbour.staged}) {
-    if (!link->method || link->route->medium < Medium::kRelay) continue;
-    // A network connection also breaks when a peer leaves in good order.
-    assembly.watch->add_check([&method = *link->method] { return method.health(); },
-                              link->route->medium == Medium::kNetwork
-                                  ? std::optional(neighbour.peer.rank)
-                                  : std::nullopt);
+    if (Proxy* proxy = link->method ? link->method->proxy() : nullptr) {
+      assembly.monitor->add_proxy(rank, *proxy);
+    }
   }
-  return {};
+  assembly.monitor->add_peer(rank);
+  return assembly.control->adopt(rank, std::move(neighbour.peer.connection), deadline);
 }
 
-Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers) {
+Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers,
+                       Deadline deadline) {
   const Roster& roster = assembly.roster;
-  const Pair pair = pair_of(assembly, peer);
-  const Deadline deadline = after(roster.patience);
+  const Pair pair = pair_of(assembly, peer, deadline);
   if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
-    GW_TRY(introduce_through_broker(pair.rank, peer, roster.probe_time, deadline));
+    GW_TRY(introduce_through_broker(pair, peer));
   }
   return negotiate(pair, {all_routes(), roster.required_routes, assembly.choice, collective_peers,
-                          deadline, assembly.ranks()});
+                          assembly.ranks()});
 }
 
 Result<std::vector<Edge>> wire_up(const Acquaintance& acquaintance, Assembly& assembly) {

@@ -9,7 +9,7 @@ namespace gangway {
 // What init has at hand besides the roster.
 struct Acquaintance {
   Session& session;
-  Acceptor& acceptor;
+  AcceptQueue& acceptor;
   const Topology& topology;
   const Islands& islands;
   bool wants_refusals;  // In the edges.
@@ -20,10 +20,12 @@ struct Acquaintance {
 // and every pair that no route joins.
 Result<std::vector<Edge>> wire_up(const Acquaintance& acquaintance, Assembly& assembly);
 
-// After Watch::send_pulse() on a joined neighbour's connection, gives that to the watch.
-Status keep_watch_on(Neighbour& neighbour, Assembly& assembly);
+// After ControlPlane::send_liveness() on a joined neighbour's connection, gives that to the control
+// plane, and the link's proxies to the monitor.
+Status keep_watch_on(Neighbour& neighbour, Assembly& assembly, Deadline deadline);
 
 // Run by both ranks of a pair at once. `collective_peers` is as in Terms.
-Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers);
+Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers,
+                       Deadline deadline);
 
 }  // namespace gangway

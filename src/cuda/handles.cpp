@@ -10,9 +10,11 @@ namespace {
 
 template <class Query>
 Result<bool> poll_work(const char* call, Query query, Deadline deadline) {
+  // Work that is left running keeps its memory, so even an abort gives it a moment.
+  const Deadline soon = after(std::chrono::milliseconds(200));
   ResultCode result = query();
   for (; result == kErrorNotReady; result = query()) {
-    if (passed(deadline)) return false;
+    if (passed(deadline) || (passed(soon) && !check_interruption())) return false;
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   GW_TRY(check(call, result));

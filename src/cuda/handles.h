@@ -53,7 +53,7 @@ Status finish(StreamHandle stream);
 // Returns once the bytes are zero.
 Status zero(Address address, std::size_t bytes, StreamHandle stream);
 
-// False if the work is still running at the deadline.
+// False if the work is still running at the deadline, or soon after an Interruption.
 Result<bool> finishes_by(StreamHandle stream, Deadline deadline);
 Result<bool> finishes_by(EventHandle event, Deadline deadline);
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <compare>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +25,14 @@ struct Call {
   Factor factor{};
 };
 
+// A link on `net`, which a task that uses it must flush before it ends.
+struct Flush {
+  FlushSignals* signals;
+  int rank;
+
+  auto operator<=>(const Flush&) const = default;
+};
+
 // Sends and receives that make progress side by side.
 struct Exchange {
   struct LocalCopy {
@@ -35,6 +45,7 @@ struct Exchange {
   std::vector<Message> messages;
   std::vector<LocalCopy> copies;
   std::vector<Courier*> couriers;
+  std::vector<Flush> flushes;
 };
 
 // What one communicator runs as a whole: a call, or its share of a group.
@@ -54,6 +65,7 @@ struct Flags {
   SignalRow* own_on_cpu = nullptr;  // Null if they lie in GPU memory.
   bool relayed = false;             // They are doorbells: of the courier, or else of the broker.
   Courier* courier = nullptr;
+  FlushSignals* flush = nullptr;  // With a courier.
 };
 
 // A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so
@@ -67,6 +79,16 @@ struct Channels {
   bool only_large = false;  // Small messages have other channels.
 };
 
+// How far a task has been enqueued. Every rank counts alike, and no part waits for a part of
+// another rank's that has a later position.
+struct Position {
+  std::uint64_t collective = 0;  // Of all that the communicator has run.
+  std::uint32_t stage = 0;
+  std::uint64_t part = 0;
+
+  auto operator<=>(const Position&) const = default;
+};
+
 // Runs tasks on channels, one after another. Only the last two methods may be called beside
 // another.
 class Executor {
@@ -77,6 +99,11 @@ class Executor {
   virtual ~Executor() = default;
 
   virtual Status run(const Task& task) = 0;
+  // The same in parts that each fit the GPU's queue, for a thread that has several ranks to keep in
+  // step. Call it with the same task until it fails or gives no position, and nothing else between.
+  virtual Result<std::optional<Position>> run_part(const Task& task) {
+    return run(task).map([] { return std::optional<Position>(); });
+  }
   // Whether any task went into a graph.
   virtual bool has_captured() const { return false; }
 
@@ -108,6 +135,9 @@ inline Work work_of(const Stage& stage, const Plan& plan, const CutLimits& limit
           stage.signature};
 }
 
-inline Failure aborted() { return fail(Code::kInvalidUsage, "the communicator was aborted"); }
+inline Failure aborted() {
+  return fail(
+      Error{.code = Code::kInvalidUsage, .detail = "the communicator was aborted", .shown = true});
+}
 
 }  // namespace gangway

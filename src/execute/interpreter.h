@@ -107,26 +107,39 @@ GW_PORTABLE bool interpret(const Work& work, const Plan& plan, std::uint32_t lan
   return true;
 }
 
-// All lanes on one machine, which also has turn_to(lane). They advance one wait at a time, so that
-// each one's data travels while the others work. Lane l follows plan l modulo `plan_count`.
-template <class Machine>
-bool interpret_in_turns(const Work& work, const Plan* plans, int plan_count, Machine& machine) {
-  const std::uint64_t rounds = work.cut.chunks_per_lane + plans->max_lag;
-  for (std::uint64_t round = 0; round < rounds; ++round) {
-    for (int index = 0; index < plans->phase_count; ++index) {
-      for (std::uint32_t turn = 0; turn < plans->phases[index].repeats * work.cut.lanes; ++turn) {
-        const std::uint32_t repeat = turn / work.cut.lanes;
-        const std::uint32_t lane = turn % work.cut.lanes;
-        const Plan& plan = plans[lane % plan_count];
-        machine.turn_to(lane);
-        if (!interpreter::run_phase(work, plan, plan.phases[index], lane, round, repeat, repeat + 1,
-                                    machine)) {
-          return false;
-        }
-      }
-    }
+// Walks all lanes on one machine, which also has turn_to(lane). They advance one wait at a time, so
+// that each one's data travels while the others work. Lane l follows plan l modulo `plan_count`.
+class InterleavedLanes {
+ public:
+  InterleavedLanes(const Work& work, const Plan* plans, int plan_count)
+      : work_(work), plans_(plans), plan_count_(plan_count) {}
+
+  bool done() const { return round_ == work_.cut.chunks_per_lane + plans_->max_lag; }
+
+  template <class Machine>
+  bool take_turn(Machine& machine) {
+    const std::uint32_t repeat = turn_ / work_.cut.lanes;
+    const std::uint32_t lane = turn_ % work_.cut.lanes;
+    const Plan& plan = plans_[lane % plan_count_];
+    const Phase& phase = plan.phases[phase_];
+    machine.turn_to(lane);
+    const bool goes_on =
+        interpreter::run_phase(work_, plan, phase, lane, round_, repeat, repeat + 1, machine);
+    if (++turn_ < phase.repeats * work_.cut.lanes) return goes_on;
+    turn_ = 0;
+    if (++phase_ < plans_->phase_count) return goes_on;
+    phase_ = 0;
+    ++round_;
+    return goes_on;
   }
-  return true;
-}
+
+ private:
+  Work work_;
+  const Plan* plans_;
+  int plan_count_;
+  std::uint64_t round_ = 0;
+  int phase_ = 0;
+  std::uint32_t turn_ = 0;
+};
 
 }  // namespace gangway

@@ -20,6 +20,7 @@ Form form_of(const Collective& collective, const Cluster& cluster) {
 
 Stage as_stage(Stage whole, Team team, Kind kind, int owners) {
   whole.team = team;
+  whole.order = team == Team::kCounterparts ? 1 : kind == Kind::kGatherFromOwners ? 2 : 0;
   whole.collective.kind = kind;
   whole.collective.root = owners;
   return whole;

@@ -43,11 +43,14 @@ struct Stage {
   std::byte* output = nullptr;
   Reduction reduction{};
   std::uint32_t signature = 0;
+  // Its place among the stages of an all-reduce across machines, which a rank need not all have.
+  std::uint32_t order = 0;
 };
 
 class Stages {
  public:
   void add(const Stage& stage) { stages_.at(count_++) = stage; }
+  std::size_t size() const { return count_; }
   const Stage* begin() const { return stages_.data(); }
   const Stage* end() const { return begin() + count_; }
 

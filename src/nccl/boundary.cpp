@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "base/bytes.h"
 #include "base/fork.h"
@@ -31,6 +32,20 @@ ResultCode result_of(Code code) {
   return kInternalError;
 }
 
+// Programs make these only to find out what is there, and go on without it.
+bool only_asks(std::string_view call) {
+  return call == "ncclCommQueryProperties" || call.starts_with("ncclParam") ||
+         call.starts_with("ncclTeam") || call.starts_with("gangway");
+}
+
+// Once for each call and cause, since a program may repeat one in a loop.
+bool is_first_to_show(const char* call, const Error& error) {
+  if (error.shown || only_asks(call) || caller_shows_faults()) return false;
+  struct Shown : std::set<std::pair<std::string, const Cause*>> {};
+  const auto lock = hold_off_forks();
+  return of_this_process<Shown>().emplace(call, error.cause).second;
+}
+
 }  // namespace
 
 Code code_of(ResultCode result) {
@@ -51,7 +66,8 @@ ResultCode report(const char* call, const Error& error) noexcept {
   try {
     const std::string reason = describe(error);
     remember(call, "", reason.c_str());
-    log(Level::kError, text("{}: {}", call, reason));
+    log(is_first_to_show(call, error) ? Level::kNotice : Level::kError,
+        text("{}: {}", call, reason));
   } catch (const std::exception&) {
     remember(call, "", error.detail.c_str());
   }

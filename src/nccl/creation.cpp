@@ -67,12 +67,13 @@ Result<Referent> form(InitRequest request, const Config& config) {
 
 Status start_init(Comm* out, InitRequest request, const Config& config) {
   auto* const handle = reserve_handle(config);
+  const std::string name = text("init of rank {}", request.rank);
   const auto init = [handle, request = std::move(request), config] {
     return form(request, config).map([&](Referent referent) {
       fill_handle(handle, std::move(referent));
     });
   };
-  Status status = Errand::create(init, !config.blocking()).and_then([&](const auto& errand) {
+  Status status = Errand::create(name, init, !config.blocking()).and_then([&](const auto& errand) {
     set_init(handle, errand);
     // Now, so that another thread can abort it. By the end of a group, `out` may also be gone.
     std::atomic_ref(*out).store(handle);
@@ -121,20 +122,23 @@ Status init_all(Comm* out, int ranks, const int* devices) {
 
 // `find_members` gives none if this rank is to have no part in the new communicator.
 Status start_offspring(Comm parent_handle, Own parent, Comm* out, const ConfigLayout* given,
-                       const std::string& topic, std::function<Result<Members>()> find_members) {
+                       const std::string& topic, bool needs_health,
+                       std::function<Result<Members>()> find_members) {
   GW_ASSIGN(const Config config, given != nullptr ? Config::read(given) : config_of(parent_handle));
   const auto beget = [=, find_members = std::move(find_members)]() -> Status {
+    const auto guard = parent->assembly().monitor->watch_wait({.ends_on_failure = needs_health});
     GW_ASSIGN(const Members members, find_members());
     if (members.empty()) return {};
-    GW_ASSIGN(const Offspring offspring, conceive(parent->assembly(), topic, members));
-    GW_ASSIGN(Referent referent, form(offspring.request, config));
+    GW_ASSIGN(InitRequest request, conceive(parent->assembly(), topic, members));
+    GW_ASSIGN(Referent referent, form(std::move(request), config));
     // Only now, as in NCCL: a program may take that for the sign that the communicator is ready.
     auto* const handle = reserve_handle(config);
     fill_handle(handle, std::move(referent));
     std::atomic_ref(*out).store(handle);
     return {};
   };
-  GW_ASSIGN(const auto errand, Errand::create(beget, !parent->is_blocking()));
+  const std::string name = text("split or shrink on rank {}", parent->rank());
+  GW_ASSIGN(const auto errand, Errand::create(name, beget, !parent->is_blocking()));
   parent->adopt(errand);
   return Group::of_this_thread().add_errand(errand);
 }
@@ -229,9 +233,10 @@ ResultCode ncclCommSplit(Comm comm, int colour, int key, Comm* out, const Config
     GW_TRY(Config::read(config));
     GW_TRY(parent->require_sound());
     const std::string topic = text("split {}", parent->next_split());
-    return start_offspring(comm, parent, out, config, topic, [parent, topic, colour, key] {
-      return agree_on_split(parent->assembly(), topic, colour, key);
-    });
+    return start_offspring(comm, parent, out, config, topic, /*needs_health=*/!parent->is_revoked(),
+                           [parent, topic, colour, key] {
+                             return agree_on_split(parent->assembly(), topic, colour, key);
+                           });
   };
   return serve(__func__, own, comm, colour, key, out, config);
 }
@@ -250,7 +255,7 @@ ResultCode ncclCommShrink(Comm comm, const int* excluded, int count, Comm* out,
     if (flags == kShrinkAfterAbort) parent->revoke_for_shrink();
     // Those that were left out of an earlier shrink could not count it.
     return start_offspring(comm, parent, out, config, "shrink " + wire::encode(members),
-                           [members] { return Members(members); });
+                           /*needs_health=*/false, [members] { return Members(members); });
   };
   return serve(__func__, own, comm, excluded, count, out, config, flags);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "rendezvous/connection.h"
 #include "rendezvous/handshake.h"
@@ -12,7 +12,8 @@
 
 namespace gangway {
 
-// Answers callers on a thread of its own, and hands over those that prove the key.
+// Accepts connections on a thread of its own, and passes on those that prove one of its keys. Each
+// rank has one during init, and the roots of a process share one. Most users want an AcceptQueue.
 class Acceptor {
  public:
   struct Arrival {
@@ -20,35 +21,45 @@ class Acceptor {
     Connection connection;
   };
 
-  static Result<std::unique_ptr<Acceptor>> start(Listeners listeners, const Key& key);
+  // Runs on the acceptor's thread. Every handler gets an error if this process has too few
+  // descriptors to accept anybody.
+  using Handler = std::function<void(Result<Arrival>)>;
 
-  Acceptor(Listeners listeners, const Key& key, Bell stop, Bell arrived);
+  static Result<std::shared_ptr<Acceptor>> start(Listeners listeners, const Key& key,
+                                                 Handler handler);
+
+  Acceptor(Listeners listeners, Bell stop)
+      : listeners_(std::move(listeners)), stop_(std::move(stop)) {}
   Acceptor(const Acceptor&) = delete;
   Acceptor& operator=(const Acceptor&) = delete;
   ~Acceptor();
 
   const Endpoint& endpoint() const { return listeners_.endpoint(); }
 
-  // Ready when take() has something.
-  pollfd watch() const { return arrived_.watch(); }
-  // After the last arrival, an error if this process has too few descriptors to answer anybody.
-  Result<std::vector<Arrival>> take();
+  // Adds a key, or gives it another handler. The old one does not run again once this has returned.
+  // A handler may call it.
+  void set_handler(const Key& key, Handler handler);
 
  private:
+  struct Entry {
+    Key key;
+    Handler handler;
+  };
+
   void serve();
-  void answer(const Descriptor& listener);
+  Deadline next_expiry() const;
+  Status accept(const Descriptor& listener);
   // False once the handshake is over, either way.
   bool advance(Handshake& handshake);
-  bool drop_oldest_stranger();
+  bool drop_oldest_unproven();
+  void report(const Error& error);
 
   const Listeners listeners_;
-  const Key key_;
   const Bell stop_;
-  const Bell arrived_;
   std::list<Handshake> pending_;  // Oldest first.
-  std::mutex mutex_;
-  std::vector<Arrival> arrivals_;
-  Status status_;
+  bool has_reported_ = false;
+  std::recursive_mutex mutex_;
+  std::map<KeyId, Entry> entries_;
   std::jthread thread_;
 };
 

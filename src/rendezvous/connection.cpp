@@ -1,7 +1,5 @@
 #include "rendezvous/connection.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/fork.h"
+#include "base/interruption.h"
 #include "cause/catalogue.h"
 #include "rendezvous/interfaces.h"
 
@@ -72,19 +71,6 @@ bool Connection::carries_descriptors() const {
          family == AF_UNIX;
 }
 
-void Connection::limit_silence(std::chrono::milliseconds limit) const {
-  constexpr int kLongestPause = 10;
-  const auto milliseconds = static_cast<int>(limit.count());
-  const int pause = std::clamp(milliseconds / 4000, 1, kLongestPause);
-  const auto set = [&](int level, int option, int value) {
-    ::setsockopt(socket_.get(), level, option, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_KEEPIDLE, pause);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, pause);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-}
-
 Status Connection::check_repeatable() const {
   if (errno == ETIMEDOUT || errno == EHOSTUNREACH || errno == ENETUNREACH) {
     return fail(cause::kPeerSilent, "{} cannot be reached", other_end_);
@@ -98,7 +84,8 @@ Status Connection::check_repeatable() const {
 
 Status Connection::wait_until_ready(short event, Deadline deadline) const {
   if (poll_until({socket_.get(), event, 0}, deadline)) return {};
-  return fail(Code::kRemote, "{} did not answer in time", other_end_);
+  GW_TRY(check_interruption());
+  return fail(cause::kRankMissing, "{} did not answer in time", other_end_);
 }
 
 Result<std::size_t> Connection::send_available(std::string_view bytes) const {
@@ -125,23 +112,21 @@ Status Connection::send_frame(const std::string& body, Deadline deadline,
 }
 
 Result<std::string> Connection::receive_frame(Deadline deadline, Descriptor* attached) const {
-  GW_ASSIGN(const std::string prefix, receive_bytes(sizeof(std::uint32_t), deadline, attached));
-  GW_ASSIGN(const auto size, wire::decode<std::uint32_t>(prefix));
-  if (size > kLargestMessage) {
-    return fail(Code::kRemote, "{} sent a message of {} bytes", other_end_, size);
+  while (true) {
+    GW_ASSIGN(auto frame, try_receive_frame(attached));
+    if (frame) return std::move(*frame);
+    GW_TRY(wait_until_ready(POLLIN, deadline));
   }
-  return receive_bytes(size, deadline, nullptr);
 }
 
-Result<std::string> Connection::receive_bytes(std::size_t size, Deadline deadline,
-                                              Descriptor* attached) const {
-  std::string bytes;
-  while (bytes.size() < size) {
-    GW_ASSIGN(const std::string more, receive_available(size - bytes.size(), attached));
-    if (more.empty()) GW_TRY(wait_until_ready(POLLIN, deadline));
-    bytes += more;
+Result<std::optional<std::string>> Connection::try_receive_frame(Descriptor* attached) const {
+  while (true) {
+    GW_ASSIGN(const std::string bytes, receive_available(reader_.wanted(), attached));
+    if (bytes.empty()) return std::nullopt;
+    auto frame = reader_.take(bytes);
+    if (!frame) return fail(Code::kRemote, "from {}, {}", other_end_, frame.error().detail);
+    if (*frame) return frame;
   }
-  return bytes;
 }
 
 Result<std::string> Connection::receive_available(std::size_t most, Descriptor* attached) const {

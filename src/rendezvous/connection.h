@@ -6,6 +6,8 @@
 #include "base/bytes.h"
 #include "base/descriptor.h"
 #include "base/wire.h"
+#include "rendezvous/endpoint.h"
+#include "rendezvous/frame_reader.h"
 
 namespace gangway {
 
@@ -35,26 +37,36 @@ class Connection {
     return wire::decode<T>(frame);
   }
 
+  // Does not wait, and gives nothing until a whole message has come.
+  template <class T>
+  Result<std::optional<T>> try_receive() const {
+    GW_ASSIGN(const auto frame, try_receive_frame(nullptr));
+    if (!frame) return std::nullopt;
+    return wire::decode<T>(*frame);
+  }
+
   // What has arrived so far, which may be nothing, without waiting or heeding frames.
   Result<std::string> receive_available(std::size_t most, Descriptor* attached) const;
   // Likewise: how many of the bytes could be sent.
   Result<std::size_t> send_available(std::string_view bytes) const;
 
-  // On TCP, gives `peer-silent` once the other machine has not answered for so long. Its kernel
-  // answers for a process that is only stopped or busy.
-  void limit_silence(std::chrono::milliseconds limit) const;
+  // After which it gives `peer-silent`.
+  void limit_silence(std::chrono::milliseconds limit) const {
+    gangway::limit_silence(socket_, limit);
+  }
 
  private:
   Status send_frame(const std::string& body, Deadline deadline, const Descriptor* attached) const;
   Result<std::string> receive_frame(Deadline deadline, Descriptor* attached) const;
-  Result<std::string> receive_bytes(std::size_t size, Deadline deadline,
-                                    Descriptor* attached) const;
+  Result<std::optional<std::string>> try_receive_frame(Descriptor* attached) const;
   // After a failed call: why it may not be repeated, if so.
   Status check_repeatable() const;
   Status wait_until_ready(short event, Deadline deadline) const;
 
   Descriptor socket_;
   std::string other_end_;
+  mutable FrameReader reader_{
+      kLargestMessage};  // Its state is as much the stream's as the socket's.
 };
 
 }  // namespace gangway

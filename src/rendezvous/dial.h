@@ -16,6 +16,10 @@ struct DialRequest {
   Deadline deadline;
   bool may_start_late = false;  // If not, "nobody listens" is final.
   bool only_tcp = false;
+  // For a rank that is known to have been listening. A connection that its kernel accepts is then
+  // waited on for as long as the process is stopped, and `deadline` bounds only the network's
+  // silence.
+  bool waits_for_stopped = false;
 };
 
 struct Dialled {
@@ -24,7 +28,8 @@ struct Dialled {
 };
 
 // Tries the Unix sockets, then the TCP addresses side by side, and keeps the first that proves the
-// key. A failure lists every address with its fate.
+// key. A failure lists every address with its fate, and has the native ETIMEDOUT if some were
+// silent.
 Result<Dialled> dial(const DialRequest& request);
 
 }  // namespace gangway

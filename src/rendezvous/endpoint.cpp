@@ -8,9 +8,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 #include <memory>
 
+#include "base/interruption.h"
+#include "base/resource_limits.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "rendezvous/interfaces.h"
 
 namespace gangway {
@@ -27,6 +31,26 @@ SocketAddress unix_address(std::string_view path, std::string label) {
   address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
   address.label = std::move(label);
   return address;
+}
+
+Result<std::vector<SocketAddress>> resolve(const std::string& host, std::uint16_t port, int flags) {
+  addrinfo wanted{};
+  wanted.ai_flags = flags;
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  const int result = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first);
+  if (result == EAI_SYSTEM) return fail_errno(host);
+  if (result != 0) return fail(Code::kSystem, "{}: {}", host, ::gai_strerror(result));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
+    SocketAddress& address = addresses.emplace_back();
+    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
+    address.size = found->ai_addrlen;
+    address.label = text("{} port {}", numeric_host(found->ai_addr), port);
+  }
+  return addresses;
 }
 
 }  // namespace
@@ -61,22 +85,21 @@ Result<SocketAddress> file_address(const std::string& directory, std::string_vie
 }
 
 Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port) {
-  addrinfo wanted{};
-  wanted.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  const int result = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first);
-  if (result == EAI_SYSTEM) return fail_errno(host);
-  if (result != 0) return fail(Code::kSystem, "{}: {}", host, ::gai_strerror(result));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
-
-  std::vector<SocketAddress> addresses;
-  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
-    SocketAddress& address = addresses.emplace_back();
-    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
-    address.size = found->ai_addrlen;
-    address.label = text("{} port {}", numeric_host(found->ai_addr), port);
-  }
-  return addresses;
+  if (auto numeric = resolve(host, port, AI_NUMERICHOST)) return numeric;
+  // Without descriptors the name would seem not to exist.
+  GW_TRY(require_descriptors(3, "looking up a name"));
+  // getaddrinfo cannot be interrupted, so it has a thread that may be left behind.
+  GW_ASSIGN(auto bell, Bell::create());
+  const auto done = std::make_shared<Bell>(std::move(bell));
+  const auto answer = std::make_shared<std::promise<Result<std::vector<SocketAddress>>>>();
+  auto addresses = answer->get_future();
+  GW_ASSIGN(auto thread, start_thread("gangway-resolve", [=] {
+              answer->set_value(resolve(host, port, 0));
+              done->ring();
+            }));
+  if (poll_until(done->watch(), kNever)) return addresses.get();
+  thread.detach();
+  return fail(check_interruption().error());
 }
 
 std::optional<HostAndPort> parse_host_and_port(const std::string& address) {
@@ -112,6 +135,19 @@ Result<Descriptor> accept_from(const Descriptor& listener) {
   return Descriptor::adopt_privately(
       [&] { return ::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); },
       "accept");
+}
+
+void limit_silence(const Descriptor& socket, std::chrono::milliseconds limit) {
+  constexpr int kLongestPause = 10;
+  const auto milliseconds = static_cast<int>(limit.count());
+  const int pause = std::clamp(milliseconds / 4000, 1, kLongestPause);
+  const auto set = [&](int level, int option, int value) {
+    ::setsockopt(socket.get(), level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_KEEPIDLE, pause);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, pause);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 bool is_abandoned(const SocketAddress& address) {

@@ -45,6 +45,7 @@ std::vector<std::string> meeting_directories();
 SocketAddress abstract_address(const SocketName& name);
 Result<SocketAddress> file_address(const std::string& directory, const SocketName& name);
 Result<SocketAddress> file_address(const std::string& directory, std::string_view file);
+// An Interruption ends the wait for a name server.
 Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::uint16_t port);
 
 struct HostAndPort {
@@ -59,6 +60,10 @@ std::optional<HostAndPort> parse_host_and_port(const std::string& address);
 Result<Descriptor> open_socket(int family);
 Result<std::array<Descriptor, 2>> open_socket_pair();
 Result<Descriptor> accept_from(const Descriptor& listener);
+
+// On TCP, makes it fail with ETIMEDOUT once the other machine has not answered for so long. That
+// machine's kernel answers for a process that is only stopped or busy.
+void limit_silence(const Descriptor& socket, std::chrono::milliseconds limit);
 
 // Whether a socket file is there that nobody listens on.
 bool is_abandoned(const SocketAddress& address);

@@ -22,6 +22,11 @@ Key hmac(const Key& key, const std::string& message) {
   return code;
 }
 
+std::string fresh_hello() {
+  return wire::encode(kMagic) + wire::encode(kProtocolVersion) +
+         wire::encode(random_bytes<kChallengeBytes>());
+}
+
 // Judges as much of the frozen prefix as has arrived.
 Status check_prefix(std::string_view hello) {
   if (!wire::encode(kMagic).starts_with(hello.substr(0, sizeof kMagic))) {
@@ -40,12 +45,24 @@ Key key_for_listener(const Key& job_key, const SocketName& name) {
   return hmac(job_key, "name" + wire::encode(name));
 }
 
-Handshake::Handshake(Role role, Descriptor socket, const Key& key)
-    : role_(role),
+KeyId id_of(const Key& key) {
+  KeyId id{};
+  std::copy_n(hmac(key, "id").begin(), id.size(), id.begin());
+  return id;
+}
+
+Handshake::Handshake(Descriptor socket, const Key& key)
+    : role_(Role::kCaller), socket_(std::move(socket)), key_(key), own_hello_(fresh_hello()) {
+  own_hello_.replace(kPrefixBytes, sizeof(KeyId), wire::encode(id_of(key)));
+}
+
+// Until a key is found it has one that nobody can prove.
+Handshake::Handshake(Descriptor socket, FindKey find_key)
+    : role_(Role::kListener),
       socket_(std::move(socket)),
-      key_(key),
-      own_hello_(wire::encode(kMagic) + wire::encode(kProtocolVersion) +
-                 wire::encode(random_bytes<kChallengeBytes>())) {}
+      key_(random_bytes<sizeof(Key)>()),
+      find_key_(std::move(find_key)),
+      own_hello_(fresh_hello()) {}
 
 pollfd Handshake::watch() const {
   return {socket_.get(), static_cast<short>(stage_ == Stage::kStarting ? POLLOUT : POLLIN), 0};
@@ -97,7 +114,12 @@ Result<bool> Handshake::take_hello() {
   // Calling a free local port often enough makes TCP connect the socket to itself.
   if (received_ == own_hello_) return fail_errno("connect", ECONNREFUSED);
   other_hello_ = received_;
-  if (role_ == Role::kCaller) GW_TRY(write(proof_by(Role::kCaller)));
+  if (role_ == Role::kCaller) {
+    GW_TRY(write(proof_by(Role::kCaller)));
+  } else {
+    GW_ASSIGN(const auto id, wire::decode<KeyId>(received_.substr(kPrefixBytes, sizeof(KeyId))));
+    key_ = find_key_(id).value_or(key_);
+  }
   stage_ = Stage::kAwaitingProof;
   return true;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "rendezvous/endpoint.h"
@@ -10,9 +12,13 @@ namespace gangway {
 inline constexpr std::string_view kImpostor =
     "accepted by something that is not the peer, such as a proxy or a service mesh's sidecar";
 
+// Tells a listener that has several keys which of them a caller means to prove.
+using KeyId = std::array<std::uint8_t, 8>;
+KeyId id_of(const Key& key);
+
 // Mutual proof of the job's key, without blocking, so that many can run at once:
 //
-//   both:     magic, protocol version, a fresh challenge
+//   both:     magic, protocol version, a fresh challenge, which a caller begins with its key's id
 //   caller:   HMAC(key, "caller", both challenges)
 //   listener: the same with "listener" if that was right, and zeros if not
 //   caller:   its rank
@@ -22,13 +28,16 @@ inline constexpr std::string_view kImpostor =
 // follows.
 class Handshake {
  public:
-  enum class Role { kCaller, kListener };
+  using FindKey = std::function<std::optional<Key>(const KeyId&)>;
 
-  // A caller's socket may still be connecting.
-  Handshake(Role role, Descriptor socket, const Key& key);
+  // The caller's side, whose socket may still be connecting.
+  Handshake(Descriptor socket, const Key& key);
+  // The listener's side.
+  Handshake(Descriptor socket, FindKey find_key);
 
   pollfd watch() const;
-  Deadline deadline() const { return deadline_; }
+  Clock::time_point began() const { return began_; }
+  const Key& key() const { return key_; }
 
   // Goes as far as it can. True when the other side is proven and, for a listener, has a rank.
   Result<bool> advance();
@@ -40,6 +49,7 @@ class Handshake {
   Descriptor take_socket() { return std::move(socket_); }
 
  private:
+  enum class Role { kCaller, kListener };
   enum class Stage { kStarting, kAwaitingHello, kAwaitingProof, kAwaitingRank, kDone };
 
   Status write(std::string_view bytes);
@@ -53,7 +63,8 @@ class Handshake {
   Role role_;
   Descriptor socket_;
   Key key_;
-  Deadline deadline_ = after(kHandshakeTime);
+  FindKey find_key_;
+  Clock::time_point began_ = Clock::now();
   Stage stage_ = Stage::kStarting;
   std::string own_hello_;
   std::string other_hello_;

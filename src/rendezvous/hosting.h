@@ -2,18 +2,20 @@
 
 #include "rendezvous/unique_id.h"
 
-// The roots that this process runs, each on a thread that ends with its communicator's init.
+// The roots that this process runs. Each gets a thread when its first rank calls, which ends with
+// the communicator's init. Fresh ids share their listening sockets, so one that is never used costs
+// only its key.
 
 namespace gangway {
 
-// An id with a random key, whose root starts now.
+// An id with a random key, whose root can be called from now on.
 Result<UniqueId> make_fresh_id();
 
 // The id that NCCL_COMM_ID implies, or else a fresh one.
 Result<UniqueId> make_unique_id();
 
 // Starts the root of a preset id, unless another process that claims rank 0 has.
-Status host_preset_root(const UniqueId& id);
+Status host_preset_root(const UniqueId& id, int ranks);
 
 bool hosts_root(const UniqueId& id);
 

@@ -81,11 +81,16 @@ std::vector<std::string> own_hosts() {
   return hosts;
 }
 
-std::string interface_with(const std::string& host) {
+std::string label_of(const std::string& host) {
   for (const InterfaceAddress& address : addresses_that_are_up()) {
-    if (address.host == host) return address.interface.substr(0, address.interface.find(':'));
+    if (address.host == host) return address.interface;
   }
   return "";
+}
+
+std::string interface_with(const std::string& host) {
+  const std::string label = label_of(host);
+  return label.substr(0, label.find(':'));
 }
 
 Result<std::optional<PortRange>> allowed_ports() {

@@ -23,6 +23,8 @@ std::vector<std::string> own_hosts();
 
 // Empty if no interface has that address.
 std::string interface_with(const std::string& host);
+// The same, or such as eth0:1 if the address has a label of its own.
+std::string label_of(const std::string& host);
 
 struct PortRange {
   std::uint16_t first;

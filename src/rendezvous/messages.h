@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cause/sent_error.h"
+#include "rendezvous/job_id.h"
 
 // Init is a few rounds, in each of which every rank sends the root a Request and gets a Reply.
 
@@ -15,16 +16,18 @@ namespace gangway {
 struct Request {
   int ranks = 0;
   std::string sender{};  // Host name and PID, to tell two claimants of a rank apart.
-  int patience_ms = 0;
+  std::int64_t patience_ms = 0;
+  std::int64_t reminder_ms = 0;  // Until the root warns of the ranks that it waits for.
   bool last_round = false;
   std::string contribution{};
   std::optional<SentError> failure{};
   std::optional<std::vector<int>> wanted{};  // The ranks to hear from, if not all.
   bool holds_root = false;
+  std::vector<JobId> job_ids{};  // Only in the first round.
 
   static auto fields(auto& self) {
-    return std::tie(self.ranks, self.sender, self.patience_ms, self.last_round, self.contribution,
-                    self.failure, self.wanted, self.holds_root);
+    return std::tie(self.ranks, self.sender, self.patience_ms, self.reminder_ms, self.last_round,
+                    self.contribution, self.failure, self.wanted, self.holds_root, self.job_ids);
   }
 };
 

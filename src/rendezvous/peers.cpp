@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/interruption.h"
 #include "rendezvous/dial.h"
 
 namespace gangway {
@@ -23,10 +24,23 @@ PlacedCall call_to(int rank, const std::vector<PlacedCall>& calls) {
   return found == calls.end() ? PlacedCall{} : *found;
 }
 
+// A peer that is stopped misses this call, and gets through with its own when it runs again.
+Result<Dialled> call(const Session& session, int own_rank, int rank, const Endpoint& endpoint,
+                     const PauseDetector& pauses) {
+  const Deadline deadline = session.deadline();
+  while (true) {
+    const auto start = Clock::now();
+    auto dialled = dial({endpoint, key_for_listener(session.key(), endpoint.name), own_rank,
+                         text("rank {}", rank), std::min(deadline, after(2 * kHandshakeTime))});
+    if (dialled || !pauses.paused_since(start) || passed(deadline)) return dialled;
+    GW_TRY(check_interruption());
+  }
+}
+
 // Callers, kept by rank until they are asked for.
 class Lobby {
  public:
-  explicit Lobby(Acceptor& acceptor) : acceptor_(acceptor) {}
+  explicit Lobby(AcceptQueue& acceptor) : acceptor_(acceptor) {}
 
   Result<Connection> call_from(int rank, Deadline deadline) {
     while (!waiting_.contains(rank)) {
@@ -40,21 +54,20 @@ class Lobby {
   }
 
  private:
-  Acceptor& acceptor_;
+  AcceptQueue& acceptor_;
   std::map<int, Connection> waiting_;
 };
 
 }  // namespace
 
-Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor, int own_rank,
+Result<std::vector<Peer>> connect_peers(Session& session, AcceptQueue& acceptor, int own_rank,
                                         std::span<const int> ranks,
-                                        std::span<const Endpoint> endpoints) {
+                                        std::span<const Endpoint> endpoints,
+                                        const PauseDetector& pauses) {
   std::vector<Peer> peers;
   std::vector<PlacedCall> own_calls;
   for (const int rank : ranks) {
-    auto dialled =
-        dial({endpoints[rank], key_for_listener(session.key(), endpoints[rank].name), own_rank,
-              text("rank {}", rank), std::min(session.deadline(), after(2 * kHandshakeTime))});
+    auto dialled = call(session, own_rank, rank, endpoints[rank], pauses);
     if (dialled) {
       own_calls.push_back({rank, dialled->connection.carries_descriptors() ? kUnix : kTcp, ""});
       peers.push_back({rank, std::move(dialled->connection), dialled->passed_over});

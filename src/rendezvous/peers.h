@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "rendezvous/acceptor.h"
+#include "base/pause_detector.h"
+#include "rendezvous/accept_queue.h"
 #include "rendezvous/session.h"
 
 namespace gangway {
@@ -17,8 +18,9 @@ struct Peer {
 
 // One connection to each of `ranks`, which ask for this one too: a Unix socket if either side could
 // open one, else TCP. `endpoints` is by rank. Takes one round of the session.
-Result<std::vector<Peer>> connect_peers(Session& session, Acceptor& acceptor, int own_rank,
+Result<std::vector<Peer>> connect_peers(Session& session, AcceptQueue& acceptor, int own_rank,
                                         std::span<const int> ranks,
-                                        std::span<const Endpoint> endpoints);
+                                        std::span<const Endpoint> endpoints,
+                                        const PauseDetector& pauses);
 
 }  // namespace gangway

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/interruption.h"
 #include "base/log.h"
 #include "rendezvous/digest.h"
 #include "topology/neighbourhood.h"
@@ -13,10 +14,11 @@
 namespace gangway {
 namespace {
 
-constexpr auto kTimeBeforeReminder = std::chrono::seconds(30);
+// A member's key in the epoll is its rank, and a candidate's is negative.
+constexpr int key_of_candidate(int socket) { return -1 - socket; }
 
-void tell(const Connection& connection, const Error& error) {
-  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+std::chrono::milliseconds bounded(std::int64_t milliseconds) {
+  return std::clamp(std::chrono::milliseconds(milliseconds), {}, kForever);
 }
 
 // The root holds a connection to each rank. NCCL raises the limit too.
@@ -40,6 +42,14 @@ std::string as_ranges(const std::vector<int>& ascending) {
 
 }  // namespace
 
+void Root::tell(const Connection& connection, const Error& error) {
+  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+}
+
+void Root::tell_used(const Connection& connection) {
+  tell(connection, fail(cause::kRootUnreachable, "the id has been used, or was given up").value());
+}
+
 void Root::serve() {
   if (const Status status = run_rounds(); !status) spread(status.error());
 }
@@ -56,7 +66,18 @@ Status Root::run_rounds() {
     first_round_ = false;
     deadline_ = reminder_ = kNever;
   }
+  for (const auto& [socket, late] : candidates_) tell_used(late.connection);
+  await_last_answers();
   return {};
+}
+
+// A rank closes its connection once it has the answer. Until then, the network may still have to
+// send that again, which it cannot if this process's container has gone.
+void Root::await_last_answers() {
+  for (const auto& [rank, member] : members_) {
+    if (member.holds_root || member.connection.carries_descriptors()) continue;
+    poll_until(member.connection.watch(), kNever);
+  }
 }
 
 void Root::answer() {
@@ -72,7 +93,7 @@ void Root::answer() {
     }
     const Reply part{condense(some), std::nullopt};
     // A rank that has gone shows in the next round, or to the peers that need it.
-    member.connection.send(member.wanted ? part : whole, after(kHandshakeTime));
+    member.connection.send(member.wanted ? part : whole, deadline_);
   };
   // This process hears last. Otherwise it could go on and die, and take with it the answer that
   // tells the others what it has left behind.
@@ -85,63 +106,88 @@ void Root::answer() {
 
 Status Root::gather() {
   while (heard_ == 0 || heard_ < ranks_) {
-    std::array watched{stop_.watch(), acceptor_->watch(), pollfd{speakers_.get(), POLLIN, 0}};
-    if (!poll_until(watched, std::min(deadline_, reminder_))) {
+    std::array watched{acceptor_->watch(), pollfd{speakers_.get(), POLLIN, 0}};
+    const bool has_news = poll_until(watched, std::min(deadline_, reminder_));
+    GW_TRY(check_interruption());
+    if (!has_news) {
       if (passed(deadline_)) return fail(cause::kRankMissing, "{}", name_the_missing());
-      log(Level::kNotice, text("init is waiting, for up to {} s more: {}",
-                               milliseconds_until(deadline_) / 1000, name_the_missing()));
-      reminder_ = kNever;
+      remind();
       continue;
     }
-    if (watched[0].revents != 0) {
-      return fail(cause::kPeerLost, "the process that holds the rendezvous gave up");
-    }
-    GW_TRY(hear_members());
+    GW_TRY(hear_speakers());
     GW_ASSIGN(auto arrivals, acceptor_->take());
-    Status admitted;
+    Status listening;
     for (Acceptor::Arrival& arrival : arrivals) {
-      if (admitted) {
-        admitted = admit(std::move(arrival));
-      } else {
-        turned_away_.push_back(std::move(arrival));
-      }
+      const int socket = arrival.connection.watch().fd;
+      keep_first_error(listening,
+                       listen_to(arrival.connection, key_of_candidate(socket), EPOLL_CTL_ADD));
+      candidates_.emplace(socket, std::move(arrival));
     }
-    GW_TRY(admitted);
+    GW_TRY(listening);
   }
   return {};
 }
 
-Status Root::hear_members() {
+void Root::remind() {
+  const bool is_bounded = deadline_ - Clock::now() < kForever / 2;
+  const std::string bound = text(", for up to {} s more", milliseconds_until(deadline_) / 1000);
+  log(Level::kNotice, text("init is waiting{}: {}", is_bounded ? bound : "", name_the_missing()));
+  reminder_ = kNever;
+}
+
+Status Root::listen_to(const Connection& connection, int key, int operation) {
+  epoll_event event{EPOLLIN, {.fd = key}};
+  return check_errno(::epoll_ctl(speakers_.get(), operation, connection.watch().fd, &event),
+                     "epoll_ctl");
+}
+
+// Never waits for the rest of a request, whose sender may be stopped.
+Status Root::hear_speakers() {
   std::array<epoll_event, 64> events{};
   const int ready = ::epoll_wait(speakers_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
-    const auto rank = static_cast<int>(event.data.u32);
-    GW_ASSIGN(auto request, members_[rank].connection.receive<Request>(after(kHandshakeTime)));
-    GW_TRY(record(rank, std::move(request)));
+    const int key = event.data.fd;
+    if (key < 0) {
+      GW_TRY(hear_candidate(key_of_candidate(key)));
+      continue;
+    }
+    GW_ASSIGN(auto request, members_[key].connection.try_receive<Request>());
+    if (request) GW_TRY(record(key, std::move(*request)));
   }
   return {};
 }
 
-Status Root::admit(Acceptor::Arrival arrival) {
+Status Root::hear_candidate(int socket) {
+  auto request = candidates_.at(socket).connection.try_receive<Request>();
+  if (request && !*request) return {};
+  Acceptor::Arrival arrival = std::move(candidates_.extract(socket).mapped());
+  GW_TRY(listen_to(arrival.connection, 0, EPOLL_CTL_DEL));
+  return request ? admit(std::move(arrival), std::move(**request)) : Status();
+}
+
+Status Root::admit(Acceptor::Arrival arrival, Request request) {
   const int rank = arrival.rank;
-  auto request = arrival.connection.receive<Request>(after(kHandshakeTime));
-  if (!request || rank < 0 || rank >= request->ranks || request->ranks > kMaxRanks) return {};
-  if (members_.empty()) make_room_for(ranks_ = request->ranks);
+  if (rank < 0 || rank >= request.ranks || request.ranks > kMaxRanks) return {};
+  if (const auto difference = merge_job_ids(job_ids_, request.job_ids)) {
+    const Error error = fail(cause::kJobMismatch, "rank {} has {}", rank, *difference).value();
+    log(Level::kInfo, text("turned {} away: {}", request.sender, error.detail));
+    tell(arrival.connection, error);
+    return {};
+  }
+  if (members_.empty()) make_room_for(ranks_ = request.ranks);
 
   Status objection;
   if (const auto holder = members_.find(rank); holder != members_.end()) {
     objection = fail(cause::kRankDuplicated, "rank {} is claimed by {} and by {}", rank,
-                     holder->second.sender, request->sender);
-  } else if (request->ranks != ranks_) {
+                     holder->second.sender, request.sender);
+  } else if (request.ranks != ranks_) {
     objection = fail(cause::kRankCountMismatch, "rank {} counts {} ranks and rank {} counts {}",
-                     members_.begin()->first, ranks_, rank, request->ranks);
+                     members_.begin()->first, ranks_, rank, request.ranks);
   }
   if (objection) {
-    epoll_event event{EPOLLIN, {.u32 = static_cast<std::uint32_t>(rank)}};
-    const int socket = arrival.connection.watch().fd;
-    members_[rank] = {std::move(arrival.connection), request->sender, std::nullopt};
-    GW_TRY(check_errno(::epoll_ctl(speakers_.get(), EPOLL_CTL_ADD, socket, &event), "epoll_ctl"));
-    return record(rank, std::move(*request));
+    members_[rank] = {std::move(arrival.connection), request.sender, std::nullopt};
+    GW_TRY(listen_to(members_[rank].connection, rank, EPOLL_CTL_ADD));
+    return record(rank, std::move(request));
   }
   if (first_round_) {
     turned_away_.push_back(std::move(arrival));
@@ -158,12 +204,12 @@ Status Root::record(int rank, Request request) {
     error.detail = text("rank {} failed: {}", rank, error.detail);
     return fail(error);
   }
-  if (heard_ == 0) reminder_ = after(kTimeBeforeReminder);
+  if (heard_ == 0) reminder_ = after(bounded(request.reminder_ms));
   if (!std::exchange(members_[rank].contribution, std::move(request.contribution))) ++heard_;
   members_[rank].wanted = std::move(request.wanted);
   members_[rank].holds_root = request.holds_root;
   last_round_ = request.last_round;
-  deadline_ = std::min(deadline_, after(std::chrono::milliseconds(request.patience_ms)));
+  deadline_ = std::min(deadline_, after(bounded(request.patience_ms)));
   return {};
 }
 
@@ -182,6 +228,7 @@ void Root::spread(const Error& error) {
   for (auto& [rank, member] : members_) {
     turned_away_.push_back({rank, std::move(member.connection)});
   }
+  for (auto& [socket, arrival] : candidates_) turned_away_.push_back(std::move(arrival));
   const Deadline end = after(std::chrono::minutes(10));
   for (std::set<int> told;;) {
     for (const auto& [rank, connection] : std::exchange(turned_away_, {})) {
@@ -192,8 +239,7 @@ void Root::spread(const Error& error) {
     const bool all_told = ranks_ > 0 && std::cmp_greater_equal(told.size(), ranks_);
     if (all_told || error.cause == &cause::kRankMissing) return;
 
-    std::array watched{stop_.watch(), acceptor_->watch()};
-    if (!poll_until(watched, end) || watched[0].revents != 0) return;
+    if (!poll_until(acceptor_->watch(), end)) return;
     auto arrivals = acceptor_->take();
     if (!arrivals) return;
     turned_away_ = std::move(*arrivals);

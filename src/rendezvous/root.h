@@ -3,20 +3,26 @@
 #include <map>
 #include <memory>
 
-#include "rendezvous/acceptor.h"
+#include "rendezvous/accept_queue.h"
 #include "rendezvous/messages.h"
 
 namespace gangway {
 
 // The meeting point of one communicator's init. It gathers what each rank says and tells all, or
-// tells all the first thing that went wrong.
+// tells all the first thing that went wrong. hosting.cpp runs it on a thread of its own, and each
+// rank talks to it through a Session.
 class Root {
  public:
-  Root(std::unique_ptr<Acceptor> acceptor, const Bell& stop)
-      : acceptor_(std::move(acceptor)), stop_(stop) {}
+  // Ranks whose job ids differ from `job_ids` are turned away.
+  Root(std::unique_ptr<AcceptQueue> acceptor, std::vector<JobId> job_ids)
+      : acceptor_(std::move(acceptor)), job_ids_(std::move(job_ids)) {}
 
-  // Returns when init is over, either way, or `stop` rings.
+  // Returns when init is over, either way, or this thread's Interruption is raised.
   void serve();
+
+  // Answers a rank's request with an error.
+  static void tell(const Connection& connection, const Error& error);
+  static void tell_used(const Connection& connection);
 
  private:
   struct Member {
@@ -29,18 +35,23 @@ class Root {
 
   Status run_rounds();
   Status gather();
-  Status hear_members();
+  Status listen_to(const Connection& connection, int key, int operation);
+  Status hear_speakers();
+  Status hear_candidate(int socket);
   void answer();
-  Status admit(Acceptor::Arrival arrival);
+  void await_last_answers();
+  Status admit(Acceptor::Arrival arrival, Request request);
   Status record(int rank, Request request);
+  void remind();
   std::string name_the_missing() const;
   void spread(const Error& error);
 
-  std::unique_ptr<Acceptor> acceptor_;
-  const Bell& stop_;
+  std::unique_ptr<AcceptQueue> acceptor_;
+  std::vector<JobId> job_ids_;
   std::map<int, Member> members_;
-  Descriptor
-      speakers_;  // An epoll of them, so that hearing one costs the same however many there are.
+  std::map<int, Acceptor::Arrival> candidates_;  // By socket, until their first request has come.
+  // An epoll of both, so that hearing one costs the same however many there are.
+  Descriptor speakers_;
   std::vector<Acceptor::Arrival> turned_away_;  // Not yet told why.
   int ranks_ = 0;
   int heard_ = 0;

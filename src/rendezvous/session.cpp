@@ -19,12 +19,13 @@ constexpr std::chrono::milliseconds kHaste(300);
 }  // namespace
 
 Session::~Session() {
+  root_.reset();
   if (!id_.preset || rank_ == 0) retire_root(id_);
 }
 
 Status Session::open() {
   if (!id_.preset || rank_ != 0) return {};
-  Status hosted = host_preset_root(id_);
+  Status hosted = host_preset_root(id_, ranks_);
   root_knows_ = !hosted;
   return hosted;
 }
@@ -41,11 +42,14 @@ Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration g
     }
     if (!dialled) return fail(dialled.error());
     root_ = std::move(dialled->connection);
+    if (id_.preset) request.job_ids = own_job_ids(ranks_);
   }
   request.ranks = ranks_;
   request.sender = text("{} (PID {})", host_name(), ::getpid());
   request.holds_root = holds_root();
-  request.patience_ms = milliseconds_until(deadline);
+  request.patience_ms =
+      std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+  request.reminder_ms = reminder_.count();
   // If the root has hung up, its reason is still there to be read.
   root_->send(request, deadline + grace);
   auto reply = root_->receive<Reply>(deadline + grace);

@@ -12,9 +12,10 @@ namespace gangway {
 // One rank's conversation with the root, for the length of an init.
 class Session {
  public:
-  // Each wait for other ranks lasts at most `patience`.
-  Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds patience)
-      : id_(std::move(id)), rank_(rank), ranks_(ranks), patience_(patience) {}
+  // Each wait for other ranks lasts at most `patience`, and draws a warning after `reminder`.
+  Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds patience,
+          std::chrono::milliseconds reminder = kForever)
+      : id_(std::move(id)), rank_(rank), ranks_(ranks), patience_(patience), reminder_(reminder) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -56,6 +57,7 @@ class Session {
   int rank_;
   int ranks_;
   std::chrono::milliseconds patience_;
+  std::chrono::milliseconds reminder_;
   std::optional<Connection> root_;
   std::string holder_ = "the process that made the id, usually rank 0,";
   bool root_knows_ = false;  // That init has failed, or the root cannot be told.

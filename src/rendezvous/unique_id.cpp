@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/settings.h"
 #include "base/wire.h"
 #include "cause/catalogue.h"
@@ -36,6 +37,23 @@ Bytes digest(const std::string& message) {
   Bytes bytes{};
   std::copy_n(hash.begin(), bytes.size(), bytes.begin());
   return bytes;
+}
+
+// Any local user can list the socket's name, and whoever poses as the root gets a proof of the key.
+// Both can be used to test guesses at the secret, so each guess is made to cost a run of Argon2id.
+template <class Bytes>
+Result<Bytes> derive(const std::string& purpose, const std::string& secret) {
+  constexpr unsigned kPasses = 2;
+  constexpr std::size_t kMemory = 19 * kMiB;
+  if (secret.empty()) return digest<Bytes>(purpose);
+  const auto salt = digest<std::array<std::uint8_t, crypto_pwhash_SALTBYTES>>(purpose);
+  std::array<unsigned char, sizeof(Key)> stretched{};
+  if (sodium_init() < 0 ||
+      crypto_pwhash(stretched.data(), stretched.size(), secret.data(), secret.size(), salt.data(),
+                    kPasses, kMemory, crypto_pwhash_ALG_ARGON2ID13) != 0) {
+    return fail_errno("deriving a key from GANGWAY_SECRET", ENOMEM);
+  }
+  return digest<Bytes>({stretched.begin(), stretched.end()});
 }
 
 // In place of a name's length.
@@ -120,10 +138,9 @@ Result<UniqueId> UniqueId::from_address(const std::string& address, const std::s
   const auto& [host, port] = *parsed;
   // Jobs that differ in any of these can share a directory. The key leaves the host out, so ranks
   // that spell it differently still meet over TCP.
-  return UniqueId{
-      digest<Key>("gangway key " + secret),
-      {digest<SocketName>(text("gangway socket {} {} {}", host, port, secret)), port, {host}},
-      true};
+  GW_ASSIGN(const auto key, derive<Key>("gangway key", secret));
+  GW_ASSIGN(const auto name, derive<SocketName>(text("gangway socket {} {}", host, port), secret));
+  return UniqueId{key, {name, port, {host}}, true};
 }
 
 }  // namespace gangway

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "base/random.h"
 #include "base/settings.h"
 #include "cause/sent_error.h"
@@ -18,12 +19,22 @@ struct Verdict {
   std::optional<SentError> failure;
   std::string handle;
   ProbeSeed seed{};
+  bool was_paused = false;  // Since it began with this route.
 
-  static auto fields(auto& self) { return std::tie(self.failure, self.handle, self.seed); }
+  static auto fields(auto& self) {
+    return std::tie(self.failure, self.handle, self.seed, self.was_paused);
+  }
 };
 
 bool is_refusal(const Error& error) {
   return error.cause != nullptr && error.code == Code::kSystem;
+}
+
+// Whether a rank that was only stopped for a while could have caused it.
+bool may_be_a_timeout(const Refusal& refusal) {
+  return refusal.cause == &cause::kProbeTimedOut || refusal.cause == &cause::kRelaySlower ||
+         refusal.cause == &cause::kBrokerRefused || refusal.cause == &cause::kNoNetworkPath ||
+         refusal.cause == &cause::kUcxFailed;
 }
 
 std::string line_by_line(const std::vector<Refusal>& refusals) {
@@ -54,9 +65,7 @@ class Negotiation {
     std::vector<Refusal> refusals;
     for (const Route& route : terms_.routes) {
       std::vector<Refusal> of_route;
-      GW_ASSIGN(Link link, try_route(route, allows(route), size_on(route), of_route));
-      if (link.method && route.medium == Medium::kRelay) GW_TRY(add_companion(link, of_route));
-      if (link.method && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
+      GW_ASSIGN(Link link, try_until_unpaused(route, of_route));
       if (link.method) {
         link.refusals = std::move(refusals);
         return link;
@@ -75,6 +84,20 @@ class Negotiation {
 
   const Route& host_route() const {
     return *std::ranges::find(terms_.routes, Medium::kHostMemory, &Route::medium);
+  }
+
+  Result<Link> try_until_unpaused(const Route& route, std::vector<Refusal>& refusals) {
+    while (true) {
+      refusals.clear();
+      route_began_ = Clock::now();
+      either_was_paused_ = false;
+      GW_ASSIGN(Link link, try_route(route, allows(route), size_on(route), refusals));
+      if (link.method && route.medium == Medium::kRelay) GW_TRY(add_companion(link, refusals));
+      if (link.method && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
+      if (link.method || !either_was_paused_ || std::ranges::none_of(refusals, may_be_a_timeout)) {
+        return link;
+      }
+    }
   }
 
   // A link without a method if the route was refused.
@@ -148,8 +171,8 @@ class Negotiation {
     GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
     GW_TRY(agree(method.accept(pair_, theirs, bytes)));
     GW_TRY(agree_on_probe(write_pattern(pair_, method.outbox(), their_seed)));
-    if (method.flags(0).relayed) {
-      GW_TRY(agree(method.exchange(kProbed, after(pair_.probe_time))));
+    if (Proxy* proxy = method.proxy()) {
+      GW_TRY(agree(proxy->copy_and_wait(kProbed, after(pair_.probe_time))));
     }
     return agree_on_probe(check_pattern(pair_, method.inbox(), seed_));
   }
@@ -161,20 +184,23 @@ class Negotiation {
 
   // Succeeds only if both sides did, with the peer's seed.
   Result<ProbeSeed> agree(const Status& ours, const Offer* offered = nullptr,
-                          Offer* received = nullptr) const {
+                          Offer* received = nullptr) {
+    GW_TRY(check_interruption());
     // The peer learns of a fatal error from the root, like every other rank.
     if (!ours && !is_refusal(ours.error())) return fail(ours.error());
     // The driver and UCX do not say when that is why they failed.
     if (!ours) GW_TRY(require_descriptors(2, "trying a route"));
-    Verdict own{std::nullopt, offered == nullptr ? "" : offered->handle, seed_};
+    Verdict own{std::nullopt, offered == nullptr ? "" : offered->handle, seed_,
+                pair_.was_paused_since(route_began_)};
     if (!ours) own.failure = SentError::from(ours.error());
 
     const Connection& connection = pair_.peer.connection;
     GW_TRY(
-        connection.send(own, terms_.deadline, offered == nullptr ? nullptr : &offered->descriptor));
+        connection.send(own, pair_.deadline, offered == nullptr ? nullptr : &offered->descriptor));
     GW_ASSIGN(const auto other,
-              connection.receive<Verdict>(terms_.deadline,
+              connection.receive<Verdict>(pair_.deadline,
                                           received == nullptr ? nullptr : &received->descriptor));
+    either_was_paused_ |= own.was_paused || other.was_paused;
     if (own.failure || other.failure) {
       return fail(pair_.rank < pair_.peer.rank
                       ? merge(pair_.rank, own.failure, pair_.peer.rank, other.failure)
@@ -202,6 +228,8 @@ class Negotiation {
   const Terms& terms_;
   ProbeSeed seed_{};
   bool probe_hangs_ = false;
+  Clock::time_point route_began_;
+  bool either_was_paused_ = false;
 };
 
 }  // namespace

@@ -47,7 +47,6 @@ struct Terms {
   std::vector<std::string> required;  // Empty if any route will do.
   ExecutorChoice executor;
   int peers = 1;  // Of collectives, or 0 for a link that only sends and receives.
-  Deadline deadline;
   int ranks = 2;
   bool has_pipes = true;
 };

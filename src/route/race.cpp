@@ -31,7 +31,8 @@ Result<double> best_seconds(int heats, Copy copy) {
 Status race_against_host(const Pair& pair, Method& relay, const Method& host, std::size_t bytes) {
   const std::size_t raced = std::min(bytes - kRaceOffset, kMostRacedBytes);
   GW_ASSIGN(const double by_relay, best_seconds(kRelayHeats, [&] {
-              return relay.exchange({kRaceOffset, kRaceOffset + raced}, after(pair.probe_time));
+              return relay.proxy()->copy_and_wait({kRaceOffset, kRaceOffset + raced},
+                                                  after(pair.probe_time));
             }));
   // One leg after the other. In a collective they overlap, so a relay has to lose by a wide margin,
   // and noise does not change the routes from run to run.

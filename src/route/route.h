@@ -8,6 +8,7 @@
 #include "execute/executor.h"
 #include "execute/gpu/gpu.h"
 #include "rendezvous/peers.h"
+#include "route/proxy.h"
 #include "topology/identity.h"
 
 // A route decides where two ranks' inboxes live. To add one, implement a Method and list the route
@@ -28,6 +29,12 @@ struct Pair {
   std::chrono::milliseconds probe_time;
   const Endpoint* peer_endpoint = nullptr;  // Where it still listens.
   const Key* key = nullptr;
+  const PauseDetector* pauses = nullptr;
+  Deadline deadline = kNever;  // For the peer's answers.
+
+  bool was_paused_since(Deadline start) const {
+    return pauses != nullptr && pauses->paused_since(start);
+  }
 };
 
 // What the peer needs to map an inbox.
@@ -62,13 +69,8 @@ class Method {
     return {&signal_row(inbox() + offset, 0), &signal_row(outbox() + offset, 0)};
   }
 
-  // Only where the outbox is not the peer's inbox, but is copied there.
-  // Has those bytes copied, and waits for the peer's. Both ranks call it at once.
-  virtual Status exchange(Extent /*extent*/, Deadline /*deadline*/) { return {}; }
-  // An error once whoever copies has gone.
-  virtual Status health() const { return {}; }
-  // Before an orderly end: waits for what is still on its way to the peer.
-  virtual void see_off() {}
+  // Null where the outbox is the peer's inbox.
+  virtual Proxy* proxy() { return nullptr; }
 };
 
 struct Route {

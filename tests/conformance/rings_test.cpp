@@ -49,7 +49,7 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
       for (int rank = 0; rank < kRanks; ++rank) {
         const Call call = batches[rank].call(index, devices[rank].stream());
         for (const Stage& stage : stages_of(call, {kRanks})) {
-          must(launchers[rank]->enqueue(stage, call.stream));
+          for (int part = 0; must(launchers[rank]->enqueue(stage, part, call.stream));) ++part;
         }
       }
     }

@@ -85,9 +85,11 @@ std::vector<std::string> doorbell_seeds() { return {wire::encode(Extent{kKiB, 6 
 // What counts as understood here is a hello that earns a look at the proof after it.
 int feed_handshake(std::string_view input) {
   int understood = 0;
-  for (const auto role : {Handshake::Role::kListener, Handshake::Role::kCaller}) {
+  for (const bool listens : {true, false}) {
     auto ends = socket_holding(input);
-    Handshake handshake(role, std::move(ends[0]), Key{7});
+    Handshake handshake =
+        listens ? Handshake(std::move(ends[0]), [](const KeyId& /*id*/) { return Key{7}; })
+                : Handshake(std::move(ends[0]), Key{7});
     Result<bool> done = false;
     while (done && !*done) done = handshake.advance();
     insist(!done && !handshake.proven(), "no way in without the key");
@@ -118,8 +120,8 @@ int feed_root_messages(std::string_view input) {
 
 std::vector<std::string> root_message_seeds() {
   const SentError failure{2, "peer-lost", "rank 1"};
-  return {framed(Request{2, "host", 1000, false, "card", std::nullopt}) +
-              framed(Request{2, "host", 1000, true, "", failure}),
+  return {framed(Request{2, "host", 1000, 500, false, "card", std::nullopt}) +
+              framed(Request{2, "host", 1000, 500, true, "", failure}),
           framed(Reply{"a", failure})};
 }
 

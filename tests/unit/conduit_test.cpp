@@ -14,20 +14,27 @@ struct HeldTransport final : Transport {
   struct Sent {
     Envelope envelope;
     std::vector<std::byte> body;
+    bool eager;
   };
 
   std::span<const std::byte> address() const override { return {}; }
+  Outcome register_memory(std::span<std::byte> /*memory*/, Region& /*region*/) override {
+    return nullptr;
+  }
+  void deregister(Region& /*region*/) override {}
   Outcome connect(std::span<const std::byte> /*address*/, Endpoint& endpoint) override {
     endpoint.handle = this;
     return nullptr;
   }
   void close(Endpoint& endpoint) override { endpoint.handle = nullptr; }
   void send(Endpoint& /*endpoint*/, std::span<const std::byte> header,
-            std::span<const std::byte> body, Operation& /*operation*/) override {
-    Sent& message = sent.emplace_back(Sent{{}, {body.begin(), body.end()}});
+            std::span<const std::byte> body, Region /*region*/, bool eager,
+            Operation& /*operation*/) override {
+    Sent& message = sent.emplace_back(Sent{{}, {body.begin(), body.end()}, eager});
     std::memcpy(&message.envelope, header.data(), sizeof(Envelope));
   }
-  void take(const Body& body, std::byte* into, Operation& /*operation*/) override {
+  void fetch(const Body& body, std::byte* into, Region /*region*/,
+             Operation& /*operation*/) override {
     std::copy_n(static_cast<const std::byte*>(body.handle), body.bytes, into);
   }
   bool progress() override { return false; }
@@ -46,15 +53,26 @@ struct End {
     if (index >= other.transport.sent.size()) return;
     const auto message = other.transport.sent.begin() + static_cast<std::ptrdiff_t>(index);
     conduit.receive(transport, message->envelope,
-                    {message->body.data(), message->body.size(), true});
+                    {message->body.data(), message->body.size(), message->eager});
     other.transport.sent.erase(message);
   }
 
+  void ring(std::size_t bytes) {
+    write_flag(doorbells.for_rank[0].freed, 0);
+    write_flag(doorbells.for_courier[0].filled, Extent{0, bytes}.pack());
+  }
+
+  bool has_flushed() {
+    conduit.advance(transport);
+    return read_flag(doorbells.flush.done) != 0;
+  }
+
   NetDoorbells doorbells{};
-  std::vector<std::byte> inbox = std::vector<std::byte>(256 * kKiB);
-  std::vector<std::byte> outbox = inbox;
+  std::vector<std::byte> boxes = std::vector<std::byte>(512 * kKiB);
+  std::span<std::byte> inbox = std::span(boxes).first(256 * kKiB);
+  std::span<std::byte> outbox = std::span(boxes).last(256 * kKiB);
   HeldTransport transport;
-  Conduit conduit{doorbells, inbox, outbox};
+  Conduit conduit{doorbells, boxes, /*largest_fragment=*/80 * kKiB};
 };
 
 // Enough messages for the counters to wrap, which overtake each other now and then.
@@ -75,13 +93,13 @@ TEST(Conduit, DeliversEveryMessageOnceAndInOrderWhateverTheTiming) {
       if (event == 0 && sent < kMessages && read_flag(sender.doorbells.for_rank[0].freed) != 0) {
         std::memset(sender.outbox.data(), static_cast<int>(sent), size_of_message(sent));
         sender.doorbells.for_courier[0].tags[0] = sent;
-        write_flag(sender.doorbells.for_rank[0].freed, 0);
-        write_flag(sender.doorbells.for_courier[0].filled,
-                   Extent{0, size_of_message(sent++)}.pack());
+        sender.ring(size_of_message(sent++));
       } else if (event == 1 && read_flag(receiver.doorbells.for_rank[0].filled) != 0 &&
                  random() % seed == 0) {
         ASSERT_EQ(receiver.doorbells.for_rank[0].tags[0], read);
-        ASSERT_EQ(receiver.inbox[size_of_message(read) - 1], static_cast<std::byte>(read));
+        for (std::size_t at = 0; at < size_of_message(read); at += kKiB) {
+          ASSERT_EQ(receiver.inbox[at + kKiB - 1], static_cast<std::byte>(read));
+        }
         ++read;
         write_flag(receiver.doorbells.for_rank[0].filled, 0);
         write_flag(receiver.doorbells.for_courier[0].freed, 1);
@@ -93,18 +111,46 @@ TEST(Conduit, DeliversEveryMessageOnceAndInOrderWhateverTheTiming) {
         End& end = event == 4 ? sender : receiver;
         end.conduit.advance(end.transport);
       }
-      ASSERT_EQ(receiver.conduit.failure(), nullptr);
+      ASSERT_TRUE(receiver.conduit.health());
     }
+  }
+}
+
+TEST(Conduit, AFlushEndsWithTheLastAcknowledgementThoughNothingHasBeenRead) {
+  End sender;
+  End receiver;
+  sender.ring(200 * kKiB);
+  write_flag(sender.doorbells.flush.requested, 1);
+  for (int fragment = 0; fragment < 3; ++fragment) {
+    EXPECT_FALSE(sender.has_flushed());
+    receiver.hear_from(sender, 0);
+    receiver.conduit.advance(receiver.transport);
+    EXPECT_FALSE(sender.has_flushed());
+    sender.hear_from(receiver, 0);
+  }
+  EXPECT_TRUE(sender.has_flushed());
+}
+
+TEST(Conduit, APeerThatHasLeftOwesNoAcknowledgementButCannotHaveHadWhatWasNotSent) {
+  End sender;
+  sender.conduit.peer_has_left();
+  for (const bool fits_the_window : {true, false}) {
+    sender.ring(200 * kKiB);
+    write_flag(sender.doorbells.flush.done, 0);
+    write_flag(sender.doorbells.flush.requested, 1);
+    EXPECT_EQ(sender.has_flushed(), fits_the_window);
   }
 }
 
 TEST(Conduit, RefusesWhatLiesBeyondItsInbox) {
   std::array<std::byte, 2> body{};
   for (const Envelope& envelope :
-       {Envelope{.begin = 256 * kKiB - 1}, Envelope{.begin = UINT32_MAX}, Envelope{.row = kRows}}) {
+       {Envelope{.begin = 256 * kKiB - 1, .bytes = 2}, Envelope{.begin = UINT32_MAX, .bytes = 2},
+        Envelope{.bytes = 1}, Envelope{.bytes = 4, .offset = 3}, Envelope{.bytes = 2, .row = kRows},
+        Envelope{.bytes = 2, .number = 8}}) {
     End end;
     end.conduit.receive(end.transport, envelope, {body.data(), body.size(), true});
-    EXPECT_NE(end.conduit.failure(), nullptr);
+    EXPECT_FALSE(end.conduit.health());
   }
 }
 

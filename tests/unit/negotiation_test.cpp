@@ -65,11 +65,7 @@ std::array<Result<Link>, 2> negotiate_with(
     const Identity identity;
     const Peer peer{1 - rank, Connection(std::move(ends.value().at(rank)), "the peer"), ""};
     return negotiate({rank, identity, peer, identity, nullptr, std::chrono::seconds(10)},
-                     {kRoutes,
-                      rank == 0 ? required_by_rank_0 : std::vector<std::string>(),
-                      {},
-                      1,
-                      after(std::chrono::seconds(20))});
+                     {kRoutes, rank == 0 ? required_by_rank_0 : std::vector<std::string>(), {}, 1});
   };
   auto second = std::async(std::launch::async, side, 1);
   return {side(0), second.get()};

@@ -1,7 +1,7 @@
 #include <sys/resource.h>
 
 #include "base/random.h"
-#include "rendezvous/acceptor.h"
+#include "rendezvous/accept_queue.h"
 #include "rendezvous/dial.h"
 #include "rendezvous/digest.h"
 #include "rendezvous/hosting.h"
@@ -88,6 +88,7 @@ TEST(Root, AnswersItsOwnProcessLast) {
     Connection root = must(dial({id.root, id.key, rank, "the root", deadline})).connection;
     must(root.send(Request{.ranks = 2,
                            .patience_ms = 30'000,
+                           .reminder_ms = 30'000,
                            .last_round = true,
                            .contribution = std::string(4 * kMiB, static_cast<char>('a' + rank)),
                            .holds_root = rank == 0},
@@ -133,8 +134,8 @@ class Calling : public ::testing::Test {
   }
 
   const Key key = random_bytes<32>();
-  const std::unique_ptr<Acceptor> acceptor =
-      must(Acceptor::start(must(Listeners::open(random_bytes<8>(), 0, "127.0.0.1")), key));
+  const std::unique_ptr<AcceptQueue> acceptor =
+      must(AcceptQueue::listen(must(Listeners::open(random_bytes<8>(), 0, "127.0.0.1")), key));
 };
 
 TEST_F(Calling, PrefersAUnixSocketAndFallsBackToTcp) {

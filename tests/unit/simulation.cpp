@@ -105,7 +105,8 @@ class Simulation {
     for (std::uint32_t number = 0; number < (scenario_.in_turns ? 1 : work.cut.lanes); ++number) {
       lanes_.push_back(&all_lanes_.emplace_back(Lane{rank, number, {}}));
       if (scenario_.in_turns) {
-        interpret_in_turns(work, plans.data(), static_cast<int>(plans.size()), all_lanes_.back());
+        InterleavedLanes lanes(work, plans.data(), static_cast<int>(plans.size()));
+        while (!lanes.done()) lanes.take_turn(all_lanes_.back());
       } else {
         interpret(work, plans[number % plans.size()], number, all_lanes_.back());
       }

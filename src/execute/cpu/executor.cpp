@@ -4,6 +4,7 @@
 
 #include "execute/cpu/machine.h"
 #include "execute/cpu/strands.h"
+#include "execute/flush_list.h"
 
 namespace gangway {
 namespace {
@@ -19,6 +20,7 @@ class CpuExecutor final : public Executor {
     for (std::size_t team = 0; team < kTeams; ++team) {
       if (!channels.at(team)) continue;
       machines_.at(team).emplace(*channels.at(team), waiter_);
+      flushes_.add_team(static_cast<Team>(team), *channels.at(team));
       for (const Flags& flags : channels.at(team)->flags) waiter_.add(flags.courier);
     }
   }
@@ -28,13 +30,13 @@ class CpuExecutor final : public Executor {
       for (const Stage& stage : stages_of(call, schedule_)) {
         std::uint32_t& tag = tags_[history_of(stage.team)];
         tag = next_tag(tag, stage.signature);
+        flushes_.note_use_of(stage.team);
         GW_TRY(machines_[stage.team]->run(stage, tag));
       }
     }
     for (const auto& [to, from, bytes] : task.exchange.copies) std::memmove(to, from, bytes);
     GW_TRY(run_flows(task.exchange));
-    waiter_.settle();
-    return {};
+    return waiter_.couriers.empty() ? Status() : flush(flushes_.take(task.exchange));
   }
 
   Result<bool> finishes_by(Deadline /*deadline*/) override { return true; }
@@ -67,11 +69,27 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
+  Status flush(std::span<const Flush> links) {
+    for (const Flush& link : links) write_flag(link.signals->requested, 1);
+    for (; !links.empty(); links = links.subspan(1)) {
+      Signal& done = links.front().signals->done;
+      while (!waiter_.await(done, 1, kTimeBetweenChecks)) {
+        GW_TRY(waiter_.patience.lasts_for(links, [](const Flush& link) {
+          return read_flag(link.signals->done) != 0 ? -1 : link.rank;
+        }));
+      }
+      waiter_.patience.end_wait();
+      write_flag(done, 0);
+    }
+    return {};
+  }
+
   const Schedule schedule_;
   Waiter waiter_;
   ByTeam<std::optional<CpuMachine>> machines_;
   std::array<std::uint32_t, kHistories> tags_{};
   std::vector<Strand> strands_;
+  FlushList flushes_;
 };
 
 }  // namespace

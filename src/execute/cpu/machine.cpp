@@ -9,7 +9,6 @@ namespace {
 constexpr std::uint32_t kCpuSlots = 4;
 static_assert(kCpuSlots <= kMostSlotsPerRow);
 constexpr std::size_t kOneShotBytes = 32 * kKiB;
-constexpr auto kTimeBetweenChecks = std::chrono::milliseconds(20);
 
 }  // namespace
 

@@ -39,12 +39,4 @@ bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::millisecon
   return false;
 }
 
-void Waiter::settle() const {
-  if (couriers.empty()) return;
-  for (const Deadline end = after(kPollingTime);
-       std::ranges::any_of(couriers, &Courier::is_sending) && !passed(end);) {
-    if (!advance_couriers()) std::this_thread::yield();
-  }
-}
-
 }  // namespace gangway

@@ -9,6 +9,9 @@
 
 namespace gangway {
 
+// Of whether an awaited rank is still there.
+inline constexpr std::chrono::milliseconds kTimeBetweenChecks(20);
+
 // How the CPU executor's thread waits.
 struct Waiter {
   CpuPatience patience;
@@ -23,8 +26,6 @@ struct Waiter {
   // Whether the signal reached `wanted` within about `limit`.
   bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds limit);
   bool advance_couriers() const;
-  // Sees off what has been sent, unless that takes long enough to be left to the couriers' threads.
-  void settle() const;
 };
 
 }  // namespace gangway

@@ -55,7 +55,13 @@ class FusedLauncher final : public Launcher {
              {.lanes = blocks, .packet_slot_bytes = layout_.packet_slot_bytes * kLanesPerBlock},
              oversight, &reinterpret_cast<FusedState*>(state_.get())->hop) {}
 
-  Status enqueue(const Stage& stage, cuda::StreamHandle stream) override {
+  Result<bool> enqueue(const Stage& stage, std::uint64_t /*part*/,
+                       cuda::StreamHandle stream) override {
+    return launch_kernel(stage, stream).map([] { return false; });
+  }
+
+ private:
+  Status launch_kernel(const Stage& stage, cuda::StreamHandle stream) const {
     // The two kernels for packets cannot share slots, so a set of channels has only one of them.
     const bool is_small = uses_packets(stage.collective);
     if (channels_.neighbourhood.rings() == 0) {
@@ -72,7 +78,6 @@ class FusedLauncher final : public Launcher {
         {std::min(layout_.bulk_slot_bytes, most), layout_.lanes, tuning_.least_bulk});
   }
 
- private:
   template <Protocol kProtocol>
   Status launch(Kernel kernel, const Stage& stage, cuda::StreamHandle stream,
                 CutLimits limits) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "execute/gpu/flag_raiser.h"
 #include "execute/gpu/launch_order.h"
 
 namespace gangway {
@@ -16,17 +17,19 @@ class GpuExecutor final : public Executor {
         launchers_(std::move(launchers)) {}
 
   Status run(const Task& task) override {
-    GW_TRY(launchers_.for_exchanges.check(task.exchange));
-    streams_.clear();
-    for (const Call& call : task.calls) {
-      if (std::ranges::count(streams_, call.stream) == 0) streams_.push_back(call.stream);
-    }
     const cuda::ContextScope scope(gpu_.context().handle);
-    GW_TRY(order_.begin(streams_));
-    // Even half a task must be waited for before its channels go.
-    Status status = enqueue(task, streams_.front());
-    keep_first_error(status, order_.end(streams_));
+    GW_TRY(begin(task));
+    Status status;
+    while (status && next_) status = enqueue_next(task);
     return status;
+  }
+
+  Result<std::optional<Position>> run_part(const Task& task) override {
+    const cuda::ContextScope scope(gpu_.context().handle);
+    GW_TRY(next_ ? enqueue_next(task) : begin(task));
+    if (!next_) return std::nullopt;
+    if (next_->call == task.calls.size()) return Position{collectives_};
+    return Position{collectives_, next_->stages.begin()[next_->stage].order, next_->part};
   }
 
   bool has_captured() const override { return order_.has_captured(); }
@@ -43,13 +46,85 @@ class GpuExecutor final : public Executor {
   }
 
  private:
-  Status enqueue(const Task& task, cuda::StreamHandle stream) {
+  // Past the last call, what is left is the sends, the receives and the flush.
+  struct Cursor {
+    std::size_t call = 0;
+    Stages stages{};
+    std::size_t stage = 0;
+    std::uint64_t part = 0;
+  };
+
+  Status begin(const Task& task) {
+    next_.reset();
+    GW_TRY(launchers_.for_exchanges.check(task.exchange));
+    streams_.clear();
     for (const Call& call : task.calls) {
-      for (const Stage& stage : stages_of(call, schedule_)) {
-        GW_TRY(launchers_.of_teams[stage.team]->enqueue(stage, stream));
-      }
+      if (std::ranges::count(streams_, call.stream) == 0) streams_.push_back(call.stream);
     }
-    return launchers_.for_exchanges.enqueue(task.exchange, stream);
+    GW_TRY(order_.begin(streams_));
+    next_.emplace();
+    find_collective(task);
+    return {};
+  }
+
+  void find_collective(const Task& task) {
+    for (; next_->call < task.calls.size(); ++next_->call) {
+      next_->stages = stages_of(task.calls[next_->call], schedule_);
+      if (next_->stages.size() > 0) return;
+    }
+  }
+
+  Status enqueue_next(const Task& task) {
+    const bool is_last = next_->call == task.calls.size();
+    Status status = is_last ? enqueue_ending(task.exchange) : enqueue_stage_part(task);
+    if (status && !is_last) return {};
+    next_.reset();
+    // Even half a task must be waited for before its channels go.
+    keep_first_error(status, order_.end(streams_));
+    return status;
+  }
+
+  Status enqueue_stage_part(const Task& task) {
+    Cursor& next = *next_;
+    const Stage& stage = next.stages.begin()[next.stage];
+    launchers_.flushes.note_use_of(stage.team);
+    GW_ASSIGN(const bool has_more,
+              launchers_.of_teams[stage.team]->enqueue(stage, next.part++, streams_.front()));
+    if (has_more) return {};
+    next.part = 0;
+    if (++next.stage < next.stages.size()) return {};
+    next.stage = 0;
+    ++next.call;
+    ++collectives_;
+    find_collective(task);
+    return {};
+  }
+
+  Status enqueue_ending(const Exchange& exchange) {
+    GW_TRY(launchers_.for_exchanges.enqueue(exchange, streams_.front()));
+    return enqueue_flushes(launchers_.flushes.take(exchange));
+  }
+
+  // The links of a batch are all asked before any is waited for, so their round trips overlap.
+  Status enqueue_flushes(std::span<const Flush> links) const {
+    constexpr std::size_t kLinksPerBatch = 32;
+    while (!links.empty()) {
+      const auto batch = links.first(std::min(links.size(), kLinksPerBatch));
+      std::array<cuda::MemoryOperation, 5 * kLinksPerBatch> operations;
+      unsigned count = 0;
+      for (const Flush& link : batch) {
+        operations[count++] = write_of(&link.signals->requested.value, 1);
+      }
+      for (const auto& [signals, rank] : batch) {
+        operations[count++] = write_of(launchers_.board.awaited(rank), Board::kBegun);
+        operations[count++] = wait_for(signals->done);
+        operations[count++] = write_of(launchers_.board.awaited(rank), Board::kNone);
+        operations[count++] = write_of(&signals->done.value, 0);
+      }
+      GW_TRY(GW_CUDA(cuStreamBatchMemOp, streams_.front(), count, operations.data(), 0));
+      links = links.subspan(batch.size());
+    }
+    return {};
   }
 
   const Gpu& gpu_;
@@ -57,6 +132,8 @@ class GpuExecutor final : public Executor {
   LaunchOrder order_;
   Launchers launchers_;
   std::vector<cuda::StreamHandle> streams_;
+  std::optional<Cursor> next_;  // While a task is being enqueued.
+  std::uint64_t collectives_ = 0;
 };
 
 }  // namespace

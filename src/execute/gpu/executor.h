@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "execute/exchange/launcher.h"
+#include "execute/flush_list.h"
 
 namespace gangway {
 
@@ -14,7 +15,10 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   virtual ~Launcher() = default;
 
-  virtual Status enqueue(const Stage& stage, cuda::StreamHandle stream) = 0;
+  // The parts of a stage are enqueued in order, from 0, and each is far smaller than the GPU's
+  // queue. True if there is another.
+  virtual Result<bool> enqueue(const Stage& stage, std::uint64_t part,
+                               cuda::StreamHandle stream) = 0;
   // As Executor::abort(), for waits that do not look at the board.
   virtual void abort() {}
 };
@@ -23,6 +27,8 @@ struct Launchers {
   cuda::DeviceMemory shared_state;
   ByTeam<std::unique_ptr<Launcher>> of_teams;
   ExchangeLauncher for_exchanges;
+  FlushList flushes;
+  Board board;
 };
 
 // Keeps the tasks in order.

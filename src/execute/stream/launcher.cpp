@@ -30,6 +30,8 @@ constexpr std::uint32_t kLeastBytesPerLane = 2 * kMiB;
 constexpr std::uint32_t kLargestNetSlot = 2 * kMiB;
 constexpr std::uint32_t kLeastBytesPerNetLane = 256 * kKiB;
 constexpr std::uint32_t kBytesPerBlock = 32 * kKiB;
+// A turn takes two of the entries of the stream's queue, which holds about a thousand.
+constexpr int kTurnsPerPart = 16;
 static_assert(kMaxRings <= kRelayCollectiveLanes);
 
 // The slots of one port. On a relay the two of a lane are one in each rank's GPU.
@@ -180,28 +182,12 @@ class StreamLauncher final : public Launcher {
     return raiser.finish();
   }
 
-  Status enqueue(const Stage& stage, cuda::StreamHandle stream) override {
-    const Collective& collective = stage.collective;
-    const Neighbourhood& neighbourhood = channels_.neighbourhood;
-    // Lanes take turns, so chains in opposite directions would wait for each other's whole length.
-    const int rings = collective.has_root() ? 1 : std::max(neighbourhood.rings(), 1);
-    const Goal goal = goal_for(collective, channels_, layout_.slot_bytes);
-    std::array<Plan, kMaxRings> plans;
-    for (int ring = 0; ring < rings; ++ring) {
-      plans[ring] = plan_for(collective, neighbourhood, goal, ring);
+  Result<bool> enqueue(const Stage& stage, std::uint64_t part, cuda::StreamHandle stream) override {
+    if (part == 0) begin(stage, stream);
+    for (int turn = 0; turn < kTurnsPerPart && !lanes_->done(); ++turn) {
+      if (!lanes_->take_turn(*writer_)) return fail(writer_->status().error());
     }
-    const Work work =
-        work_of(stage, plans[0], {layout_.slot_bytes, layout_.lanes, layout_.least_lane_bytes});
-    StreamLaunch blank{};
-    blank.oversight = oversight_;
-    blank.state = reinterpret_cast<StreamState*>(state_.get());
-    blank.starts_call = true;
-    blank.slot_bytes = layout_.slot_bytes;
-    blank.signature = work.signature;
-    blank.reduction = work.reduction;
-    PhaseWriter writer(gpu_, layout_, blank, stream);
-    interpret_in_turns(work, plans.data(), rings, writer);
-    return writer.status();
+    return !lanes_->done();
   }
 
   void abort() override {
@@ -212,6 +198,28 @@ class StreamLauncher final : public Launcher {
   }
 
  private:
+  void begin(const Stage& stage, cuda::StreamHandle stream) {
+    const Collective& collective = stage.collective;
+    const Neighbourhood& neighbourhood = channels_.neighbourhood;
+    // Lanes take turns, so chains in opposite directions would wait for each other's whole length.
+    const int rings = collective.has_root() ? 1 : std::max(neighbourhood.rings(), 1);
+    const Goal goal = goal_for(collective, channels_, layout_.slot_bytes);
+    for (int ring = 0; ring < rings; ++ring) {
+      plans_[ring] = plan_for(collective, neighbourhood, goal, ring);
+    }
+    const Work work =
+        work_of(stage, plans_[0], {layout_.slot_bytes, layout_.lanes, layout_.least_lane_bytes});
+    StreamLaunch blank{};
+    blank.oversight = oversight_;
+    blank.state = reinterpret_cast<StreamState*>(state_.get());
+    blank.starts_call = true;
+    blank.slot_bytes = layout_.slot_bytes;
+    blank.signature = work.signature;
+    blank.reduction = work.reduction;
+    writer_.emplace(gpu_, layout_, blank, stream);
+    lanes_.emplace(work, plans_.data(), rings);
+  }
+
   // Of a doorbell only `half`, and otherwise both.
   void raise_in_each_row(FlagRaiser& raiser, Signal SignalRow::*signal,
                          std::uint32_t Signal::*half) const {
@@ -231,6 +239,11 @@ class StreamLauncher final : public Launcher {
   const StreamLayout layout_;
   const Oversight oversight_;
   const cuda::DeviceMemory state_;
+
+  // Of the stage that is being enqueued.
+  std::array<Plan, kMaxRings> plans_;
+  std::optional<PhaseWriter> writer_;
+  std::optional<InterleavedLanes> lanes_;
 };
 
 }  // namespace

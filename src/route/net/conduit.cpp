@@ -3,35 +3,42 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "base/thread.h"
 #include "cause/catalogue.h"
 
 namespace gangway::net {
 namespace {
 
-// The unread messages that a row may have. Only one of them may be large, since keeping it would
-// cost a copy.
-constexpr std::uint8_t kWindow = 8;
+// Only one of a row's unread messages may be larger, since keeping it would cost a copy.
 constexpr std::size_t kLargestKept = 128 * kKiB;
 
 std::uint8_t ahead(std::uint8_t count, std::uint8_t of) {
   return static_cast<std::uint8_t>(count - of);
 }
 
+Failure overflow() { return fail(Code::kRemote, "a peer sent more than its inbox holds"); }
+
 }  // namespace
 
-Conduit::Conduit(NetDoorbells& doorbells, std::span<std::byte> inbox, std::span<std::byte> outbox)
+Conduit::Conduit(NetDoorbells& doorbells, std::span<std::byte> boxes, std::size_t largest_fragment)
     : doorbells_(doorbells),
-      inbox_(inbox),
-      outbox_(outbox),
+      inbox_(boxes.first(boxes.size() / 2)),
+      outbox_(boxes.last(boxes.size() / 2)),
+      largest_fragment_(largest_fragment),
       secret_(random_bytes<sizeof(Secret)>()) {}
+
+Status Conduit::register_boxes(Transport& transport) {
+  const Outcome failure = transport.register_memory({inbox_.data(), 2 * inbox_.size()}, region_);
+  if (failure == nullptr) return {};
+  return fail(cause::kUcxFailed, "registering {} KiB, which `ulimit -l` must allow: {}",
+              2 * inbox_.size() / kKiB, failure);
+}
 
 Status Conduit::connect(Transport& transport, const std::string& address, const Secret& peers) {
   peers_secret_ = peers;
   const Outcome failure = transport.connect(std::as_bytes(std::span(address)), endpoint_);
   return failure == nullptr ? Status() : fail(cause::kUcxFailed, "connecting: {}", failure);
 }
-
-void Conduit::disconnect(Transport& transport) { transport.close(endpoint_); }
 
 std::uint32_t Conduit::bank_at(std::size_t offset) {
   if (std::ranges::count(bank_offsets_, offset) == 0) bank_offsets_.push_back(offset);
@@ -43,55 +50,107 @@ std::uint32_t Conduit::bank_at(std::size_t offset) {
 bool Conduit::advance(Transport& transport) {
   bool moved = false;
   const auto rows = static_cast<std::uint32_t>(bank_offsets_.size()) * kRowsPerBank;
-  // First, so that what is sent next carries the receipts.
+  // First, so that what is sent next carries the credits.
   for (std::uint32_t number = 0; number < rows; ++number) moved |= advance_incoming(number);
-  if (endpoint_.handle == nullptr || failure() != nullptr) return moved;
-  for (std::uint32_t number = 0; number < rows; ++number)
-    moved |= advance_outgoing(transport, number);
-  return advance_notes(transport) || moved;
+  if (endpoint_.handle != nullptr && breakage() == nullptr && health_) {
+    for (std::uint32_t number = 0; number < rows; ++number) {
+      moved |= advance_outgoing(transport, number);
+    }
+    moved |= advance_acks(transport);
+  }
+  return advance_flush() || moved;
 }
 
-void Conduit::send(Transport& transport, Outgoing& outgoing, std::span<const std::byte> body) {
+bool Conduit::succeeded(const Operation& operation) {
+  if (endpoint_.failure == nullptr) endpoint_.failure = operation.failure;
+  return operation.done && operation.failure == nullptr;
+}
+
+void Conduit::send(Transport& transport, Outgoing& outgoing, std::span<const std::byte> body,
+                   bool eager) {
   outgoing.envelope.secret = peers_secret_;
+  outgoing.envelope.fragments_received = fragments_received_;
   for (std::uint32_t number = 0; number < kRows; ++number) {
     outgoing.envelope.read[number] = rows_[number].reported = rows_[number].read;
   }
-  receipt_is_due_ = false;
-  transport.send(endpoint_, std::as_bytes(std::span(&outgoing.envelope, 1)), body,
+  ack_is_due_ = false;
+  transport.send(endpoint_, std::as_bytes(std::span(&outgoing.envelope, 1)), body, region_, eager,
                  outgoing.operation);
 }
 
 bool Conduit::advance_outgoing(Transport& transport, std::uint32_t number) {
   Row& row = rows_[number];
+  bool moved = !row.sending && begin_message(number);
+  if (moved) send_fragment(transport, row);
+  for (; row.sending && succeeded(row.outgoing.operation); moved = true) {
+    if (row.unsent > 0) {
+      send_fragment(transport, row);
+    } else {
+      row.sending = false;
+      write_flag(doorbells_.for_rank[number].freed, 1);
+    }
+  }
+  return moved;
+}
+
+bool Conduit::begin_message(std::uint32_t number) {
+  Row& row = rows_[number];
   SignalRow& rung = doorbells_.for_courier[number];
-  bool moved = false;
-  if (const std::uint32_t word = row.sending ? 0 : read_flag(rung.filled); word != 0) {
-    const std::size_t offset = bank_offsets_[number / kRowsPerBank];
-    const auto extent = Extent::unpack(word, outbox_.size() - offset);
-    if (!extent) {
-      failure_ = "a doorbell names bytes beyond the outbox";
+  const std::uint32_t word = read_flag(rung.filled);
+  if (word == 0) return false;
+  const std::size_t offset = bank_offsets_[number / kRowsPerBank];
+  const auto extent = Extent::unpack(word, outbox_.size() - offset);
+  if (!extent) {
+    health_ = fail(Code::kInternal, "a doorbell names bytes beyond the outbox");
+    return false;
+  }
+  const std::size_t bytes = extent->end - extent->begin;
+  const bool large = bytes > kLargestKept;
+  if (ahead(row.sent, row.read_by_peer) >= kWindow || (large && row.large_is_unread)) return false;
+
+  write_flag(rung.filled, 0);
+  row.outgoing.envelope = {.begin = static_cast<std::uint32_t>(offset + extent->begin),
+                           .bytes = static_cast<std::uint32_t>(bytes),
+                           .tag = read_word(rung.tags),
+                           .row = static_cast<std::uint16_t>(number),
+                           .number = row.sent++};
+  if (large) row.sent_after_large = row.sent;
+  row.large_is_unread |= large;
+  row.unsent = bytes;
+  row.sending = true;
+  return true;
+}
+
+void Conduit::send_fragment(Transport& transport, Row& row) {
+  Envelope& envelope = row.outgoing.envelope;
+  const std::size_t bytes = std::min(row.unsent, largest_fragment_);
+  envelope.offset = static_cast<std::uint32_t>(envelope.bytes - row.unsent);
+  row.unsent -= bytes;
+  ++fragments_sent_;
+  // Only the inbox is registered, so the peer can fetch only a whole message whose slot is free.
+  const bool may_be_fetched = bytes == envelope.bytes && envelope.number == row.read_by_peer;
+  send(transport, row.outgoing, outbox_.subspan(envelope.begin + envelope.offset, bytes),
+       /*eager=*/!may_be_fetched);
+}
+
+bool Conduit::advance_acks(Transport& transport) {
+  if (!succeeded(ack_.operation) || !(ack_is_due_ || ping_is_due_) || peer_left_) return false;
+  ack_.envelope = {.kind = std::exchange(ping_is_due_, false) ? Envelope::kPing : Envelope::kAck};
+  send(transport, ack_, {}, /*eager=*/true);
+  return true;
+}
+
+bool Conduit::advance_flush() {
+  // Read first, since every doorbell of the call was rung before it.
+  if (read_flag(doorbells_.flush.requested) == 0) return false;
+  if (fragments_acknowledged_ != fragments_sent_ && !peer_left_) return false;
+  for (std::uint32_t number = 0; number < bank_offsets_.size() * kRowsPerBank; ++number) {
+    if (rows_[number].unsent > 0 || read_flag(doorbells_.for_courier[number].filled) != 0) {
       return false;
     }
-    const auto body = outbox_.subspan(offset + extent->begin, extent->end - extent->begin);
-    const bool large = body.size() > kLargestKept;
-    const bool must_wait =
-        ahead(row.sent, row.read_by_peer) >= kWindow || (large && row.large_is_unread);
-    if (must_wait && !leaving_) return false;
-
-    write_flag(rung.filled, 0);
-    row.outgoing.envelope = {.begin = static_cast<std::uint32_t>(offset + extent->begin),
-                             .tag = read_word(rung.tags),
-                             .row = static_cast<std::uint16_t>(number),
-                             .number = row.sent++};
-    if (large) row.sent_after_large = row.sent;
-    row.large_is_unread |= large;
-    moved = row.sending = true;
-    send(transport, row.outgoing, body);
   }
-  if (!row.sending || !row.outgoing.operation.done) return moved;
-  row.sending = false;
-  failure_ = failure_ != nullptr ? failure_ : row.outgoing.operation.failure;
-  if (failure_ == nullptr) write_flag(doorbells_.for_rank[number].freed, 1);
+  write_flag(doorbells_.flush.requested, 0);
+  write_flag(doorbells_.flush.done, 1);
   return true;
 }
 
@@ -101,88 +160,92 @@ bool Conduit::is_slot_free(std::uint32_t number) {
   if (row.read != row.delivered && read_flag(freed) != 0) {
     write_flag(freed, 0);
     ++row.read;
-    receipt_is_due_ |= row.holds_large || ahead(row.read, row.reported) >= kWindow / 2;
+    ack_is_due_ |= row.holds_large || ahead(row.read, row.reported) >= kWindow / 2;
   }
   return row.read == row.delivered;
 }
 
-bool Conduit::advance_incoming(std::uint32_t number) {
-  Row& row = rows_[number];
-  if (!is_slot_free(number) || row.incoming.empty()) return false;
-  // A message in many pieces can be overtaken.
-  const auto next = std::ranges::find(row.incoming, row.delivered, [](const Incoming& incoming) {
-    return incoming.envelope.number;
-  });
-  if (next == row.incoming.end() || !next->operation.done) return false;
-  if (next->operation.failure != nullptr) {
-    failure_ = next->operation.failure;
-    return false;
-  }
-  std::ranges::copy(next->kept, inbox_.begin() + next->envelope.begin);
-  row.holds_large = next->bytes > kLargestKept;
-  ++row.delivered;
-  write_word(doorbells_.for_rank[number].tags, next->envelope.tag);
-  write_flag(doorbells_.for_rank[number].filled, 1);
-  row.incoming.erase(next);
-  return true;
+void Conduit::count_fragment() {
+  ++fragments_received_;
+  ack_is_due_ = true;
 }
 
-bool Conduit::advance_notes(Transport& transport) {
-  if (!note_.operation.done) return false;
-  const auto has_more = [&] {
-    return is_sending() || std::ranges::any_of(doorbells_.for_courier, [](const SignalRow& rung) {
-             return read_flag(rung.filled) != 0;
-           });
-  };
-  if (owes_answer_ && is_idle()) {
-    note_.envelope = {.kind = Envelope::kFarewellHeard};
-    owes_answer_ = false;
-  } else if (leaving_ && !said_farewell_ && !has_more()) {
-    note_.envelope = {.kind = Envelope::kFarewell};
-    said_farewell_ = true;
-  } else if (receipt_is_due_ && !peer_left_) {
-    note_.envelope = {.kind = Envelope::kReceipt};
-  } else {
+bool Conduit::advance_incoming(std::uint32_t number) {
+  Row& row = rows_[number];
+  Incoming& next = row.incoming[row.delivered % kWindow];
+  if (!is_slot_free(number) || !next.begun || next.missing > 0 || !succeeded(next.operation)) {
     return false;
   }
-  send(transport, note_, {});
+  if (next.is_being_fetched) count_fragment();
+  std::ranges::copy(next.kept, inbox_.begin() + next.begin);
+  row.holds_large = next.bytes > kLargestKept;
+  ++row.delivered;
+  write_word(doorbells_.for_rank[number].tags, next.tag);
+  write_flag(doorbells_.for_rank[number].filled, 1);
+  next = {};
   return true;
 }
 
 void Conduit::receive(Transport& transport, const Envelope& envelope, const Body& body) {
-  for (std::uint32_t number = 0; number < kRows; ++number) {
-    Row& row = rows_[number];
-    if (ahead(envelope.read[number], row.read_by_peer) > ahead(row.sent, row.read_by_peer))
-      continue;
-    row.large_is_unread &= ahead(row.sent_after_large, row.read_by_peer) >
-                           ahead(envelope.read[number], row.read_by_peer);
-    row.read_by_peer = envelope.read[number];
-  }
-  if (envelope.kind == Envelope::kFarewell) peer_left_ = owes_answer_ = true;
-  if (envelope.kind == Envelope::kFarewellHeard) peer_has_all_ = true;
-  if (envelope.kind != Envelope::kData) return;
-
-  // A peer that leaves sends one more than the window.
-  if (envelope.row >= kRows || envelope.begin > inbox_.size() ||
-      body.bytes > inbox_.size() - envelope.begin ||
-      rows_[envelope.row].incoming.size() > kWindow) {
-    failure_ = "the peer sent more than the inbox holds";
-    return;
-  }
-  Row& row = rows_[envelope.row];
-  const bool goes_straight = is_slot_free(envelope.row) && envelope.number == row.delivered;
-  Incoming& incoming = row.incoming.emplace_back(Incoming{envelope, body.bytes});
-  if (!goes_straight) incoming.kept.resize(body.bytes);
-  transport.take(body, goes_straight ? inbox_.data() + envelope.begin : incoming.kept.data(),
-                 incoming.operation);
+  ++messages_heard_;
+  take_credits(envelope);
+  ack_is_due_ |= envelope.kind == Envelope::kPing;
+  if (envelope.kind != Envelope::kData || !health_) return;
+  // Nothing may be thrown through UCX.
+  const auto take = [&] { return take_fragment(transport, envelope, body); };
+  health_ = catching(std::cref(take));
 }
 
-bool Conduit::is_sending() const {
-  return failure() == nullptr && std::ranges::any_of(rows_, &Row::sending);
+// An envelope can be overtaken, so counts that go backwards are passed over.
+void Conduit::take_credits(const Envelope& envelope) {
+  if (has_reached(envelope.fragments_received, fragments_acknowledged_)) {
+    fragments_acknowledged_ = envelope.fragments_received;
+  }
+  for (std::uint32_t number = 0; number < kRows; ++number) {
+    Row& row = rows_[number];
+    const std::uint8_t newly_read = ahead(envelope.read[number], row.read_by_peer);
+    if (newly_read > ahead(row.sent, row.read_by_peer)) continue;
+    row.large_is_unread &= ahead(row.sent_after_large, row.read_by_peer) > newly_read;
+    row.read_by_peer = envelope.read[number];
+  }
+}
+
+Status Conduit::take_fragment(Transport& transport, const Envelope& envelope, const Body& body) {
+  if (envelope.row >= kRows) return overflow();
+  Row& row = rows_[envelope.row];
+  if (ahead(envelope.number, row.delivered) >= kWindow) return overflow();
+  Incoming& incoming = row.incoming[envelope.number % kWindow];
+  if (!incoming.begun) {
+    if (std::size_t{envelope.begin} + envelope.bytes > inbox_.size()) return overflow();
+    const bool goes_straight = is_slot_free(envelope.row) && envelope.number == row.delivered;
+    incoming = {.begun = true,
+                .goes_straight = goes_straight,
+                .begin = envelope.begin,
+                .bytes = envelope.bytes,
+                .tag = envelope.tag,
+                .missing = envelope.bytes,
+                .kept = std::vector<std::byte>(goes_straight ? 0 : envelope.bytes)};
+  }
+  if (body.bytes > incoming.missing || envelope.offset > incoming.bytes - body.bytes ||
+      incoming.is_being_fetched || (!body.is_here && !incoming.goes_straight)) {
+    return overflow();
+  }
+  std::byte* const into =
+      (incoming.goes_straight ? inbox_.data() + incoming.begin : incoming.kept.data()) +
+      envelope.offset;
+  incoming.missing -= body.bytes;
+  incoming.is_being_fetched = !body.is_here;
+  if (body.is_here) {
+    std::copy_n(static_cast<const std::byte*>(body.handle), body.bytes, into);
+    count_fragment();
+  } else {
+    transport.fetch(body, into, region_, incoming.operation);
+  }
+  return {};
 }
 
 bool Conduit::is_idle() const {
-  return note_.operation.done && std::ranges::all_of(rows_, [](const Row& row) {
+  return ack_.operation.done && std::ranges::all_of(rows_, [](const Row& row) {
            return row.outgoing.operation.done &&
                   std::ranges::all_of(row.incoming, &Operation::done, &Incoming::operation);
          });

@@ -3,11 +3,13 @@
 #include <arpa/inet.h>
 #include <linux/filter.h>
 #include <netinet/tcp.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "cause/catalogue.h"
+#include "rendezvous/interfaces.h"
 
 namespace gangway::net {
 namespace {
@@ -21,6 +23,11 @@ sockaddr_in6 bound_address(int socket) {
   socklen_t size = sizeof bound;
   ::getsockname(socket, reinterpret_cast<sockaddr*>(&bound), &size);
   return bound;
+}
+
+ino_t inode_of(int socket) {
+  struct stat status {};
+  return ::fstat(socket, &status) == 0 ? status.st_ino : 0;
 }
 
 void pass_if_from(const std::string& host, int family, std::vector<sock_filter>& program) {
@@ -63,12 +70,18 @@ Status Gate::guard(const std::set<int>& before, std::span<const std::byte> addre
         bound.sin6_family == AF_INET
             ? bound.sin6_flowinfo != INADDR_ANY
             : bound.sin6_family == AF_INET6 && !IN6_IS_ADDR_UNSPECIFIED(&bound.sin6_addr);
-    if (on_one && !before.contains(socket) && packed.find(port) != std::string_view::npos)
-      guarded_.insert(socket);
+    if (!on_one || before.contains(socket) || packed.find(port) == std::string_view::npos) continue;
+    guarded_[socket] = inode_of(socket);
+    host_ = numeric_host(reinterpret_cast<const sockaddr*>(&bound));
   }
   if (guarded_.empty())
     return fail(cause::kUcxFailed, "its port cannot be guarded, since /proc does not show it");
   return apply();
+}
+
+bool Gate::is_intact() const {
+  return std::ranges::all_of(
+      guarded_, [](const auto& entry) { return inode_of(entry.first) == entry.second; });
 }
 
 Status Gate::admit(std::span<const std::string> hosts) {
@@ -83,7 +96,8 @@ Status Gate::stop_admitting(std::span<const std::string> hosts) {
 
 // Accepted sockets inherit the filter, so it judges only the packet that opens a connection.
 Status Gate::apply() const {
-  for (const int socket : guarded_) {
+  for (const auto& [socket, inode] : guarded_) {
+    if (inode_of(socket) != inode) continue;
     std::vector<sock_filter> program{BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
                                      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 1, 0), kPass};
     const int family = bound_address(socket).sin6_family;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -18,13 +21,20 @@ class Gate {
   // Takes those that are new since `before`, and whose ports are in the transport's address.
   Status guard(const std::set<int>& before, std::span<const std::byte> address);
 
+  // UCX closes its listener for good if it once cannot accept, as for want of a descriptor.
+  bool is_intact() const;
+  // The numeric address that UCX has chosen to listen on.
+  const std::string& host() const { return host_; }
+
   Status admit(std::span<const std::string> hosts);
   Status stop_admitting(std::span<const std::string> hosts);
 
  private:
   Status apply() const;
 
-  std::set<int> guarded_;  // UCX owns them.
+  // UCX owns the descriptors. Each has its socket's inode, since the number can be used again.
+  std::map<int, ino_t> guarded_;
+  std::string host_;
   std::multiset<std::string> admitted_;
 };
 

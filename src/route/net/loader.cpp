@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 
+#include "base/bytes.h"
 #include "cause/catalogue.h"
 
 namespace gangway::net {
@@ -70,7 +72,14 @@ std::filesystem::path module_path() {
 }
 
 Result<OpenTransport> load_module() {
+  // Otherwise UCX would seem to be missing, and that answer is kept.
+  static std::atomic<bool> tried = false;
+  if (!tried) {
+    GW_TRY(require_descriptors(4, "loading UCX"));
+    GW_TRY(require_address_space(32 * kMiB, "loading UCX"));
+  }
   static const auto* const loaded = new Result<OpenTransport>(load());
+  tried = true;
   return *loaded;
 }
 

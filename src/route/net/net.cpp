@@ -17,7 +17,9 @@
 namespace gangway {
 namespace {
 
-constexpr auto kTimeForFarewell = std::chrono::seconds(5);
+// Each fragment is acknowledged, so on a slow link this is how much must arrive for the connection
+// to count as alive. A larger one would also cost TCP a round trip.
+constexpr std::size_t kLargestTcpFragment = 256 * kKiB;
 constexpr auto kTimeBetweenTurns = std::chrono::microseconds(100);
 
 // What a rank found by calling its peer over TCP.
@@ -47,12 +49,15 @@ Result<Way> find_way(const Pair& pair) {
 }
 
 // The lower rank's way if it found one, so that both use the same.
-Result<net::Device> choose_interface(const Pair& pair, const Way& ours, const Way& theirs) {
+Result<std::string> choose_host(const Pair& pair, const Way& ours, const Way& theirs) {
   const bool takes_ours =
       ours.failure.empty() && (pair.rank < pair.peer.rank || !theirs.failure.empty());
   if (!takes_ours && !theirs.failure.empty())
     return fail(cause::kNoNetworkPath, "{}", ours.failure);
-  const std::string& host = takes_ours ? ours.hosts[0] : theirs.hosts[1];
+  return takes_ours ? ours.hosts[0] : theirs.hosts[1];
+}
+
+Result<net::Device> device_with(const std::string& host) {
   std::string interface = interface_with(host);
   if (interface.empty()) return fail(cause::kNoNetworkPath, "{} is translated on the way", host);
   return net::Device{std::move(interface), false, host.find(':') != std::string::npos};
@@ -65,7 +70,14 @@ struct Premises {
   std::shared_ptr<net::PostOffice> office;
 };
 
-class NetMethod final : public Method {
+class NetMethod final : public Method, public Proxy {
+  // Under the lock of the thread that works it.
+  template <class Use>
+  auto with_conduit(Use use) const {
+    return office().with_transport(
+        [&](net::Transport& /*transport*/) { return std::invoke(use, conduit()); });
+  }
+
  public:
   explicit NetMethod(bool rdma) : rdma_(rdma) {}
 
@@ -93,74 +105,77 @@ class NetMethod final : public Method {
     GW_ASSIGN(const auto memory, create_sealed_memory(total).map_error(host_refusal));
     GW_TRY(premises_->memory.open(memory, total, for_gpu_).map_error(host_refusal));
     std::byte* const inbox = premises_->memory.on_cpu() + kDoorbellBytes;
-    premises_->conduit.emplace(rung_on_cpu(), std::span(inbox, bytes),
-                               std::span(inbox + bytes, bytes));
+    premises_->conduit.emplace(rung_on_cpu(), std::span(inbox, 2 * bytes),
+                               rdma_ ? bytes : kLargestTcpFragment);
     return Offer{wire::encode(way_), {}};
   }
 
   Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
-    Status opened = open_office(pair, offer);
+    Status opened =
+        open_office(pair, offer).map_error([&](Error error) { return explain(std::move(error)); });
+    if (!opened && opened.error().code == Code::kExhausted) return opened;
     const Connection& connection = pair.peer.connection;
     control_ = &connection;
-    const Deadline deadline = after(pair.probe_time + kHandshakeTime);
     GW_TRY(connection.send(Introduction{opened ? office().address() : "", conduit().secret()},
-                           deadline));
-    GW_ASSIGN(const auto theirs, connection.receive<Introduction>(deadline));
+                           pair.deadline));
+    GW_ASSIGN(auto theirs, connection.receive<Introduction>(pair.deadline));
     // The peer reports its own failure.
     if (!opened || theirs.address.empty()) return opened;
-    return office().with_transport([&](net::Transport& transport) {
-      return conduit().connect(transport, theirs.address, theirs.secret);
-    });
+    unconnected_ = std::move(theirs);
+    // UCX sends on a connection that the peer has made, if that has come first.
+    return way_.failure.empty() ? connect() : Status();
   }
 
   std::byte* inbox() const override { return premises_->memory.address() + kDoorbellBytes; }
   std::byte* outbox() const override { return inbox() + box_bytes_; }
 
   Flags flags(std::size_t offset) const override {
-    const std::uint32_t row = office().with_transport(
-        [&](net::Transport& /*transport*/) { return conduit().bank_at(offset); });
+    const std::uint32_t row = with_conduit([&](net::Conduit& own) { return own.bank_at(offset); });
     auto* doorbells = reinterpret_cast<net::NetDoorbells*>(premises_->memory.address());
-    return {&doorbells->for_rank.at(row), &doorbells->for_courier.at(row),
+    return {&doorbells->for_rank.at(row),
+            &doorbells->for_courier.at(row),
             &rung_on_cpu().for_rank.at(row),
-            /*relayed=*/true, &office()};
+            /*relayed=*/true,
+            &office(),
+            &doorbells->flush};
   }
 
-  Status exchange(Extent extent, Deadline deadline) override {
+  Proxy* proxy() override { return this; }
+
+  Status copy_and_wait(Extent extent, Deadline deadline) override {
+    with_conduit([](net::Conduit& own) { own.bank_at(0); });
     SignalRow& ours = rung_on_cpu().for_rank.front();
     SignalRow& couriers = rung_on_cpu().for_courier.front();
     write_flag(couriers.filled, extent.pack());
     while (read_flag(ours.freed) == 0 || read_flag(ours.filled) == 0) {
-      if (const net::Outcome failure = conduit_failure())
-        return fail(cause::kUcxFailed, "on {}: {}", device_.name, failure);
-      if (passed(deadline))
-        return fail(cause::kUcxFailed, "nothing came through {} in time", device_.name);
-      GW_TRY(check_interruption());
-      // A child that the peer forked would keep UCX's own sockets open.
-      if (poll_until({control_->watch().fd, POLLRDHUP, 0}, Clock::now())) {
-        return fail(cause::kUcxFailed, "the peer has gone");
-      }
       if (!office().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
+      if (unconnected_ && with_conduit(&net::Conduit::messages_heard) > 0) GW_TRY(connect());
+      GW_TRY(
+          check_probe(deadline).map_error([&](Error error) { return explain(std::move(error)); }));
     }
     write_flag(ours.filled, 0);
     write_flag(couriers.freed, 1);
     return close_gate();
   }
 
-  Status health() const override {
-    const net::Outcome failure = conduit_failure();
-    return failure == nullptr ? Status() : fail(cause::kPeerLost, "{}", failure);
+  Status health() override { return with_conduit(&net::Conduit::health); }
+
+  bool is_drained() override {
+    office().advance();
+    return true;
   }
 
-  void see_off() override {
-    const auto may_leave = [&](net::Transport& /*transport*/) {
-      conduit().bid_farewell();
-      return conduit().may_leave();
-    };
-    for (const Deadline end = after(kTimeForFarewell);
-         !office().with_transport(may_leave) && !passed(end);) {
-      if (!office().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
-    }
+  std::optional<Connectivity> ping() override {
+    return with_conduit([](net::Conduit& own) {
+      own.ping();
+      const net::Outcome breakage = own.breakage();
+      return Connectivity{own.messages_heard(),
+                          breakage == nullptr ? Status() : fail(cause::kPeerLost, "{}", breakage)};
+    });
   }
+
+  void peer_has_left() override { with_conduit(&net::Conduit::peer_has_left); }
+  void abort() override { write_word(&rung_on_cpu().flush.done.note, 1); }
 
  private:
   static_assert(sizeof(net::NetDoorbells) <= kDoorbellBytes);
@@ -171,21 +186,63 @@ class NetMethod final : public Method {
     return *reinterpret_cast<net::NetDoorbells*>(premises_->memory.on_cpu());
   }
 
-  net::Outcome conduit_failure() const {
-    return office().with_transport(
-        [&](net::Transport& /*transport*/) { return conduit().failure(); });
-  }
-
   Status open_office(const Pair& pair, const Offer& offer) {
     if (!rdma_) {
       GW_ASSIGN(const auto theirs, wire::decode<Way>(offer.handle));
-      GW_ASSIGN(device_, choose_interface(pair, way_, theirs));
+      GW_ASSIGN(own_host_, choose_host(pair, way_, theirs));
+      GW_ASSIGN(device_, device_with(own_host_));
       admitted_ = pair.peer_endpoint->hosts;
       admitted_.insert(admitted_.end(), {theirs.hosts[0], way_.hosts[1]});
     }
     GW_ASSIGN(premises_->office, net::PostOffice::on(device_));
-    office().add(conduit(), for_gpu_);
+    GW_TRY(office().add(conduit(), for_gpu_));
     return office().with_gate([&](net::Gate& gate) { return gate.admit(admitted_); });
+  }
+
+  Status connect() {
+    // For a socket in each direction, and the buffers that UCX makes at the first message.
+    GW_TRY(require_descriptors(4, "a UCX connection"));
+    GW_TRY(require_address_space(8 * kMiB, "a UCX connection"));
+    const Introduction theirs = *std::exchange(unconnected_, std::nullopt);
+    return office()
+        .with_transport([&](net::Transport& transport) {
+          return conduit().connect(transport, theirs.address, theirs.secret);
+        })
+        .map_error([&](Error error) { return explain(std::move(error)); });
+  }
+
+  Status check_probe(Deadline deadline) {
+    GW_TRY(check_interruption());
+    GW_TRY(health());
+    if (const net::Outcome breakage = with_conduit(&net::Conduit::breakage)) {
+      return fail(cause::kUcxFailed, "on {}: {}", device_.name, breakage);
+    }
+    if (passed(deadline)) {
+      return fail(cause::kUcxFailed, "nothing came through {} in time", device_.name);
+    }
+    // A child that the peer forked would keep UCX's own sockets open.
+    if (poll_until({control_->watch().fd, POLLRDHUP, 0}, Clock::now())) {
+      return fail(cause::kUcxFailed, "the peer has gone");
+    }
+    return {};
+  }
+
+  // UCX says little, so this adds what gangway's own calls between the two ranks have shown.
+  Error explain(Error error) const {
+    if (rdma_ || error.cause != &cause::kUcxFailed) return error;
+    const std::string chosen =
+        premises_->office ? office().with_gate([](net::Gate& gate) { return gate.host(); }) : "";
+    if (const std::string label = label_of(own_host_); label != device_.name) {
+      error.detail += text(
+          ". The peer reaches the address {}, which has the label {}, and UCX uses "
+          "no address with a label",
+          own_host_, label);
+    } else if (!chosen.empty() && chosen != own_host_) {
+      error.detail += text(". The peer reaches the address {}, but UCX takes the first of {}, {}",
+                           own_host_, device_.name, chosen);
+    }
+    if (!way_.failure.empty()) error.detail += text(". It failed in {}", way_.failure);
+    return error;
   }
 
   Status close_gate() {
@@ -195,7 +252,9 @@ class NetMethod final : public Method {
 
   const bool rdma_;
   Way way_;
+  std::string own_host_;
   net::Device device_;
+  std::optional<Introduction> unconnected_;
   std::vector<std::string> admitted_;
   std::size_t box_bytes_ = 0;
   bool for_gpu_ = false;
@@ -206,11 +265,13 @@ class NetMethod final : public Method {
 }  // namespace
 
 std::vector<Nic> usable_rdma_nics() {
-  if (setting::kIbDisable.number().value_or(0) != 0 || ::access("/dev/infiniband", X_OK) != 0) return {};
+  if (setting::kIbDisable.number().value_or(0) != 0 || ::access("/dev/infiniband", X_OK) != 0)
+    return {};
   return Sysfs().rdma_nics();
 }
 
 Result<std::vector<std::unique_ptr<Method>>> net_methods(const Pair& /*pair*/) {
+  GW_TRY(net::PostOffice::require_not_forked());
   GW_TRY(net::load_module());
   std::vector<std::unique_ptr<Method>> methods;
   for (const bool rdma : {true, false}) methods.push_back(std::make_unique<NetMethod>(rdma));

@@ -22,8 +22,8 @@ struct Pace {
 };
 
 constexpr Pace kForGpu{microseconds(2000), 1000, microseconds(50), microseconds(2000)};
-// Its calls do the work themselves, and leave the thread only what outlasts them.
-constexpr Pace kForCpu{microseconds(0), 8, microseconds(1000), microseconds(20'000)};
+// Its calls do the work themselves. The thread acknowledges what arrives between them.
+constexpr Pace kForCpu{microseconds(0), 32, microseconds(1000), microseconds(5000)};
 constexpr microseconds kTimeToLetGo(20'000);
 
 struct PostOffices {
@@ -31,45 +31,80 @@ struct PostOffices {
   std::map<Device, std::weak_ptr<PostOffice>> open;
 };
 
+// A child inherits both, and never ends the transports that it was forked with.
+std::atomic<int> open_transports = 0;
+std::atomic<unsigned> generation_of_transports = 0;
+
+// UCX ends the process if it cannot start its thread, or make that thread's descriptors.
+Status require_room_for_ucx() {
+  GW_TRY(require_descriptors(16, "starting UCX"));
+  GW_TRY(require_address_space(thread_stack_bytes() + 32 * kMiB, "starting UCX"));
+  return status_of(start_thread("gangway-net", [] {}));
+}
+
 }  // namespace
+
+Status PostOffice::require_not_forked() {
+  if (open_transports == 0 || generation_of_transports == fork_generation()) return {};
+  return fail(cause::kUcxForked, "its parent had a communicator on net at the fork");
+}
 
 Result<std::shared_ptr<PostOffice>> PostOffice::on(const Device& device) {
   auto& offices = of_this_process<PostOffices>();
   const std::lock_guard lock(offices.mutex);
-  if (auto office = offices.open[device].lock()) return office;
+  auto office = offices.open[device].lock();
+  if (office && office->with_gate(std::mem_fn(&Gate::is_intact))) return office;
 
-  GW_ASSIGN(const OpenTransport open, load_module());
-  GW_ASSIGN(const auto allowed, allowed_ports());
-  const std::string ports = allowed ? text("{}-{}", allowed->first, allowed->last) : "";
-  auto office = std::make_shared<PostOffice>();
-  Transport* transport = nullptr;
-  Outcome failure = nullptr;
-  const std::set<int> listeners = Gate::listeners();
-  // On one of our threads, so that UCX's own inherits its mask of signals.
-  GW_TRY(start_thread("gangway-net", [&] {
-    failure =
-        open({device.name.c_str(), device.rdma, device.ipv6, ports.c_str(), deliver, office.get()},
-             &transport);
-  }));
-  if (failure != nullptr) return fail(cause::kUcxFailed, "opening {}: {}", device.name, failure);
-  office->transport_.reset(transport);
-  if (!device.rdma) GW_TRY(office->gate_.guard(listeners, transport->address()));
+  office = std::make_shared<PostOffice>();
+  GW_TRY(office->open(device));
   GW_ASSIGN(office->thread_, start_thread("gangway-net", [self = office.get()] { self->run(); }));
   offices.open[device] = office;
   return office;
 }
 
-PostOffice::~PostOffice() { stopping_ = true; }
+PostOffice::PostOffice() {
+  generation_of_transports = fork_generation();
+  ++open_transports;
+}
+
+PostOffice::~PostOffice() {
+  stopping_ = true;
+  thread_ = {};
+  transport_.reset();
+  --open_transports;
+}
+
+Status PostOffice::open(const Device& device) {
+  GW_ASSIGN(const OpenTransport open_transport, load_module());
+  GW_ASSIGN(const auto allowed, allowed_ports());
+  const std::string ports = allowed ? text("{}-{}", allowed->first, allowed->last) : "";
+  const std::set<int> listeners = Gate::listeners();
+  const auto start_ucx = [&]() -> Status {
+    GW_TRY(require_room_for_ucx());
+    Transport* transport = nullptr;
+    const Outcome failure = open_transport(
+        {device.name.c_str(), device.rdma, device.ipv6, ports.c_str(), deliver, this}, &transport);
+    transport_.reset(transport);
+    if (failure == nullptr) return {};
+    return fail(cause::kUcxFailed, "opening {}: {}", device.name, failure);
+  };
+  Status started;
+  // On one of our threads, so that UCX's own inherits its mask of signals.
+  GW_TRY(start_thread("gangway-net", [&] { started = catching(start_ucx); }));
+  GW_TRY(std::move(started));
+  return device.rdma ? Status() : gate_.guard(listeners, transport_->address());
+}
 
 std::string PostOffice::address() const {
   const auto bytes = transport_->address();
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-void PostOffice::add(Conduit& conduit, bool for_gpu) {
+Status PostOffice::add(Conduit& conduit, bool for_gpu) {
   const std::lock_guard lock(mutex_);
   conduits_[conduit.secret()] = &conduit;
   on_gpu_ += for_gpu ? 1 : 0;
+  return conduit.register_boxes(*transport_);
 }
 
 bool PostOffice::remove(Conduit& conduit, bool for_gpu) {
@@ -79,7 +114,9 @@ bool PostOffice::remove(Conduit& conduit, bool for_gpu) {
   conduit.disconnect(*transport_);
   for (const Deadline end = after(kTimeToLetGo); !conduit.is_idle() && !passed(end);)
     advance_locked();
-  return conduit.is_idle();
+  if (!conduit.is_idle()) return false;
+  conduit.deregister_boxes(*transport_);
+  return true;
 }
 
 bool PostOffice::advance() {
@@ -97,12 +134,6 @@ bool PostOffice::advance_locked() {
   if (!transport_->progress()) return moved;
   advance_conduits();
   return true;
-}
-
-bool PostOffice::is_sending() {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(conduits_,
-                             [](const auto& entry) { return entry.second->is_sending(); });
 }
 
 // Whatever does not carry a conduit's secret is dropped.

@@ -29,14 +29,17 @@ class PostOffice final : public Courier {
  public:
   static Result<std::shared_ptr<PostOffice>> on(const Device& device);
 
-  PostOffice() = default;
+  // UCX has a thread and descriptors for the whole process, which a forked child must not use.
+  static Status require_not_forked();
+
+  PostOffice();
   PostOffice(const PostOffice&) = delete;
   PostOffice& operator=(const PostOffice&) = delete;
   ~PostOffice();
 
   std::string address() const;
   // Messages for it are accepted from now on. A GPU cannot wake the thread, which then has to poll.
-  void add(Conduit& conduit, bool for_gpu);
+  Status add(Conduit& conduit, bool for_gpu);
   // Afterwards nothing touches it or its memory. False if that could not be made sure of.
   bool remove(Conduit& conduit, bool for_gpu);
 
@@ -48,15 +51,15 @@ class PostOffice final : public Courier {
   }
 
   template <class Use>
-  Status with_gate(Use use) {
+  auto with_gate(Use use) {
     const std::lock_guard lock(mutex_);
     return use(gate_);
   }
 
   bool advance() override;
-  bool is_sending() override;
 
  private:
+  Status open(const Device& device);
   static void deliver(void* self, std::span<const std::byte> header, const Body& body);
   bool advance_locked();
   void run();

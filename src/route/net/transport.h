@@ -11,7 +11,7 @@ namespace gangway::net {
 
 inline constexpr const char* kModuleFile = "libgangway-ucx.so";
 // Its name changes with this file.
-inline constexpr const char* kModuleEntry = "gangway_open_transport_1";
+inline constexpr const char* kModuleEntry = "gangway_open_transport_2";
 
 using Outcome = const char*;
 
@@ -25,6 +25,11 @@ struct Operation {
 struct Endpoint {
   void* handle = nullptr;
   Outcome failure = nullptr;
+};
+
+// Memory that has been registered with the transport.
+struct Region {
+  void* handle = nullptr;
 };
 
 // A message's body: here already, for the length of the call, or still at its sender.
@@ -49,14 +54,21 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual std::span<const std::byte> address() const = 0;
+  virtual Outcome register_memory(std::span<std::byte> memory, Region& region) = 0;
+  // Once no operation uses it.
+  virtual void deregister(Region& region) = 0;
+
+  // Neither waits for the network. After close(), the endpoint's sends end with a failure, within
+  // the next few calls of progress().
   virtual Outcome connect(std::span<const std::byte> address, Endpoint& endpoint) = 0;
-  // At once. Its sends end with a failure, within the next few calls of progress().
   virtual void close(Endpoint& endpoint) = 0;
 
+  // The body lies in `region`. An `eager` one is always here when its message is.
   virtual void send(Endpoint& endpoint, std::span<const std::byte> header,
-                    std::span<const std::byte> body, Operation& operation) = 0;
-  // Only within on_message. A body that is not taken is dropped.
-  virtual void take(const Body& body, std::byte* into, Operation& operation) = 0;
+                    std::span<const std::byte> body, Region region, bool eager,
+                    Operation& operation) = 0;
+  // Only within on_message, for a body that is not here. One that is not fetched is dropped.
+  virtual void fetch(const Body& body, std::byte* into, Region region, Operation& operation) = 0;
 
   // Whether anything happened.
   virtual bool progress() = 0;

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "base/interruption.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "rendezvous/endpoint.h"
@@ -35,6 +36,7 @@ Result<Descriptor> connect_in(const std::string& directory, Deadline deadline) {
     if (!queue_is_full || passed(deadline)) {
       return fail_errno(text("{}/{}", directory, kBrokerSocketFile));
     }
+    GW_TRY(check_interruption());
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   GW_TRY(check_owner(socket, address));

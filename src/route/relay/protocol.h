@@ -19,7 +19,7 @@
 namespace gangway {
 
 // Raise it with any change to these messages, to the report or to the doorbells.
-inline constexpr std::uint32_t kBrokerVersion = 3;
+inline constexpr std::uint32_t kBrokerVersion = 4;
 inline constexpr std::size_t kLargestBrokerRequest = 512;
 inline constexpr std::size_t kLongestLabel = 128;
 

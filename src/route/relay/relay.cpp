@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/interruption.h"
 #include "cuda/virtual_memory.h"
 #include "route/host/host_box.h"
 #include "route/relay/client.h"
@@ -9,7 +10,7 @@
 namespace gangway {
 namespace {
 
-class BrokerMethod final : public Method {
+class BrokerMethod final : public Method, public Proxy {
  public:
   const char* name() const override { return "broker"; }
 
@@ -45,7 +46,9 @@ class BrokerMethod final : public Method {
             /*relayed=*/true};
   }
 
-  Status exchange(Extent extent, Deadline deadline) override {
+  Proxy* proxy() override { return this; }
+
+  Status copy_and_wait(Extent extent, Deadline deadline) override {
     SignalRow& ours = rung_on_cpu().for_rank.front();
     SignalRow& brokers = rung_on_cpu().for_broker.front();
     write_flag(ours.freed, 0);
@@ -56,6 +59,7 @@ class BrokerMethod final : public Method {
       if (const Status alive = health(); !alive) {
         return fail(cause::kBrokerRefused, "{}", alive.error().detail);
       }
+      GW_TRY(check_interruption());
       if (passed(deadline)) return fail(cause::kProbeTimedOut, "the broker's copy did not finish");
       next_look = after(kTimeBetweenLooks);
     }
@@ -64,7 +68,14 @@ class BrokerMethod final : public Method {
     return {};
   }
 
-  Status health() const override { return broker_->health(); }
+  Status health() override { return broker_->health(); }
+
+  bool is_drained() override {
+    Doorbells::Drain& drain = rung_on_cpu().drain;
+    const bool answered = read_word(&drain.answered) == drain_requests_;
+    if (answered) write_word(&drain.requested, ++drain_requests_);
+    return answered && drain_requests_ > 1;
+  }
 
  private:
   static constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(10);
@@ -80,6 +91,7 @@ class BrokerMethod final : public Method {
   std::optional<BrokerClient> broker_;
   cuda::Mapping slots_;
   HostBox doorbells_;
+  std::uint32_t drain_requests_ = 0;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <ucp/api/ucp.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <memory>
 #include <string>
 
@@ -27,7 +26,9 @@ void begin(ucs_status_ptr_t request, Operation& operation) {
   if (!UCS_PTR_IS_PTR(request)) operation = {true, outcome_of(UCS_PTR_STATUS(request))};
 }
 
-ucp_request_param_t tracking(Operation& operation) {
+// Without a memory handle UCX would register the bytes for each message. Its cache for that is off,
+// since it needs hooks in mmap, and releases 1.16 to 1.21 then crash when a send fails.
+ucp_request_param_t tracking(Operation& operation, Region region) {
   operation = {false, nullptr};
   ucp_request_param_t parameters{};
   parameters.op_attr_mask =
@@ -35,6 +36,8 @@ ucp_request_param_t tracking(Operation& operation) {
   parameters.user_data = &operation;
   // Or UCX would ask CUDA.
   parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+  if (region.handle != nullptr) parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+  parameters.memh = static_cast<ucp_mem_h>(region.handle);
   return parameters;
 }
 
@@ -75,6 +78,24 @@ class UcxTransport final : public Transport {
     return {reinterpret_cast<const std::byte*>(address_), address_bytes_};
   }
 
+  Outcome register_memory(std::span<std::byte> memory, Region& region) override {
+    ucp_mem_map_params_t parameters{};
+    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                            UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+    parameters.address = memory.data();
+    parameters.length = memory.size();
+    parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+    ucp_mem_h handle = nullptr;
+    const Outcome failure = outcome_of(ucp_mem_map(context_, &parameters, &handle));
+    region = {failure == nullptr ? handle : nullptr};
+    return failure;
+  }
+
+  void deregister(Region& region) override {
+    if (region.handle != nullptr) ucp_mem_unmap(context_, static_cast<ucp_mem_h>(region.handle));
+    region = {};
+  }
+
   Outcome connect(std::span<const std::byte> address, Endpoint& endpoint) override {
     ucp_ep_params_t parameters{};
     parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
@@ -99,27 +120,22 @@ class UcxTransport final : public Transport {
     ucs_status_ptr_t request =
         ucp_ep_close_nbx(static_cast<ucp_ep_h>(endpoint.handle), &parameters);
     endpoint.handle = nullptr;
-    if (!UCS_PTR_IS_PTR(request)) return;
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) progress();
-    ucp_request_free(request);
+    if (UCS_PTR_IS_PTR(request)) ucp_request_free(request);
   }
 
   void send(Endpoint& endpoint, std::span<const std::byte> header, std::span<const std::byte> body,
-            Operation& operation) override {
-    ucp_request_param_t parameters = tracking(operation);
+            Region region, bool eager, Operation& operation) override {
+    ucp_request_param_t parameters = tracking(operation, body.empty() ? Region() : region);
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+    parameters.flags = eager ? UCP_AM_SEND_FLAG_EAGER : 0;
     parameters.cb.send = finish;
     begin(ucp_am_send_nbx(static_cast<ucp_ep_h>(endpoint.handle), kMessageId, header.data(),
                           header.size(), body.data(), body.size(), &parameters),
           operation);
   }
 
-  void take(const Body& body, std::byte* into, Operation& operation) override {
-    if (body.is_here) {
-      if (body.bytes > 0) std::memcpy(into, body.handle, body.bytes);
-      operation = {};
-      return;
-    }
-    ucp_request_param_t parameters = tracking(operation);
+  void fetch(const Body& body, std::byte* into, Region region, Operation& operation) override {
+    ucp_request_param_t parameters = tracking(operation, region);
     parameters.cb.recv_am = [](void* request, ucs_status_t status, std::size_t /*bytes*/,
                                void* taken) { finish(request, status, taken); };
     fetching_ = true;
@@ -137,6 +153,8 @@ class UcxTransport final : public Transport {
     ucp_config_modify(read, "NET_DEVICES", options.device);
     ucp_config_modify(read, "TLS", options.rdma ? "ib" : "tcp");
     ucp_config_modify(read, "WARN_INVALID_CONFIG", "n");
+    // GANGWAY_PEER_TIMEOUT alone decides when a peer has been silent for too long.
+    ucp_config_modify(read, "KEEPALIVE_INTERVAL", "inf");
     if (!options.rdma) tune_tcp(read, options);
 
     ucp_params_t parameters{};
@@ -152,8 +170,13 @@ class UcxTransport final : public Transport {
         ucp_config_modify(config, (prefix + name).c_str(), value);
     };
     set("AF_PRIO", options.ipv6 ? "inet6" : "inet");
+    set("KEEPIDLE", "inf");
+    // Or connect() would hold the calling thread for minutes where a firewall drops the call.
+    set("CONN_NB", "y");
+    // The interface is known to lead to the peer, and newer releases would pass over a bridge.
+    set("BRIDGE_ENABLE", "y");
     if (*options.ports != '\0') set("PORT_RANGE", options.ports);
-    // A slot then travels in one piece and with no round trip, in place of pieces of 8 KiB.
+    // A fragment then travels in one piece and with no round trip, in place of pieces of 8 KiB.
     if (std::getenv("UCX_TCP_TX_SEG_SIZE") != nullptr) return;
     for (const char* size : {"TX_SEG_SIZE", "RX_SEG_SIZE"}) set(size, "264k");
     for (const char* growth : {"TX_BUFS_GROW", "RX_BUFS_GROW"}) set(growth, "2");
@@ -181,7 +204,7 @@ class UcxTransport final : public Transport {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] Outcome gangway_open_transport_1(
+extern "C" [[gnu::visibility("default")]] Outcome gangway_open_transport_2(
     const TransportOptions& options, Transport** transport) {
   auto opened = std::make_unique<UcxTransport>(options);
   const Outcome failure = opened->open(options);

@@ -9,14 +9,15 @@
 namespace gangway {
 
 // Made, and dropped, by the thread that is to hold it.
-class Pulse {
+class LivenessLock {
  public:
-  static Result<std::unique_ptr<Pulse>> start();
+  static Result<std::unique_ptr<LivenessLock>> start();
 
-  Pulse(Descriptor memory, HostMapping page) : memory_(std::move(memory)), page_(std::move(page)) {}
-  Pulse(const Pulse&) = delete;
-  Pulse& operator=(const Pulse&) = delete;
-  ~Pulse();
+  LivenessLock(Descriptor memory, HostMapping page)
+      : memory_(std::move(memory)), page_(std::move(page)) {}
+  LivenessLock(const LivenessLock&) = delete;
+  LivenessLock& operator=(const LivenessLock&) = delete;
+  ~LivenessLock();
 
   const Descriptor& memory() const { return memory_; }
 
@@ -26,12 +27,12 @@ class Pulse {
 };
 
 // Another process's.
-class PeerPulse {
+class PeerLiveness {
  public:
-  PeerPulse() = default;
-  static Result<PeerPulse> open(const Descriptor& memory);
+  PeerLiveness() = default;
+  static Result<PeerLiveness> open(const Descriptor& memory);
 
-  bool has_stopped() const;
+  bool has_ended() const;
 
  private:
   HostMapping page_;  // Null if none could cross.

@@ -1,4 +1,4 @@
-#include "comm/watch/call_log.h"
+#include "comm/health/call_log.h"
 
 #include <algorithm>
 

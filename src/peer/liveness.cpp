@@ -1,4 +1,4 @@
-#include "comm/watch/pulse.h"
+#include "peer/liveness.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -10,7 +10,7 @@
 namespace gangway {
 namespace {
 
-constexpr std::size_t kPulseBytes = 4 * kKiB;
+constexpr std::size_t kPageBytes = 4 * kKiB;
 constexpr int kSealFutureWrites = 0x10;  // From Linux 5.1.
 
 pthread_mutex_t* mutex_in(const HostMapping& page) {
@@ -19,9 +19,9 @@ pthread_mutex_t* mutex_in(const HostMapping& page) {
 
 }  // namespace
 
-Result<std::unique_ptr<Pulse>> Pulse::start() {
-  GW_ASSIGN(auto memory, create_sealed_memory(kPulseBytes, /*last_seal=*/false));
-  GW_ASSIGN(auto page, map_sealed_memory(memory, kPulseBytes));
+Result<std::unique_ptr<LivenessLock>> LivenessLock::start() {
+  GW_ASSIGN(auto memory, create_sealed_memory(kPageBytes, /*last_seal=*/false));
+  GW_ASSIGN(auto page, map_sealed_memory(memory, kPageBytes));
   // The mutex holds pointers that this process follows.
   ::fcntl(memory.get(), F_ADD_SEALS, kSealFutureWrites);
   pthread_mutexattr_t attributes;
@@ -32,21 +32,21 @@ Result<std::unique_ptr<Pulse>> Pulse::start() {
   ::pthread_mutexattr_destroy(&attributes);
   if (failure != 0) return fail_errno("making a robust mutex", failure);
   ::pthread_mutex_lock(mutex_in(page));
-  return std::make_unique<Pulse>(std::move(memory), std::move(page));
+  return std::make_unique<LivenessLock>(std::move(memory), std::move(page));
 }
 
-Pulse::~Pulse() {
+LivenessLock::~LivenessLock() {
   ::pthread_mutex_unlock(mutex_in(page_));
   ::pthread_mutex_destroy(mutex_in(page_));
 }
 
-Result<PeerPulse> PeerPulse::open(const Descriptor& memory) {
-  PeerPulse pulse;
-  GW_ASSIGN(pulse.page_, map_sealed_memory(memory, kPulseBytes, /*writable=*/false));
-  return pulse;
+Result<PeerLiveness> PeerLiveness::open(const Descriptor& memory) {
+  PeerLiveness liveness;
+  GW_ASSIGN(liveness.page_, map_sealed_memory(memory, kPageBytes, /*writable=*/false));
+  return liveness;
 }
 
-bool PeerPulse::has_stopped() const {
+bool PeerLiveness::has_ended() const {
   // A mutex begins with the word that the kernel marks.
   return page_ &&
          (read_word(reinterpret_cast<std::uint32_t*>(page_.get())) & FUTEX_OWNER_DIED) != 0;
