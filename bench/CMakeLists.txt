@@ -3,7 +3,7 @@ foreach(tool isolated_ranks setup_cost cost_table)
   target_link_libraries(${tool} PRIVATE gangway_cli)
 endforeach()
 
-foreach(tool notice_time init_scale)
+foreach(tool notice_time fault_rounds init_scale)
   add_executable(${tool} ${tool}.cpp)
   target_link_libraries(${tool} PRIVATE gangway_test_support)
   target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
@@ -12,7 +12,7 @@ endforeach()
 
 # The tests use only isolated_ranks, and a sanitized benchmark measures nothing.
 if(GANGWAY_SANITIZE)
-  set_target_properties(setup_cost cost_table notice_time init_scale PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(setup_cost cost_table notice_time fault_rounds init_scale PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)

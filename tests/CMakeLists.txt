@@ -70,6 +70,9 @@ if(NOT GANGWAY_SANITIZE)
   add_simulated_test(passes [[{"gpus": 1}]] Exchange.APairs* Exchange.AFew*)
   add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Drifting/*/3 Creating.*
     Ranks/Creation.*/4-*WhicheverRankIsLate *PacketsCycle*)
+  add_simulated_test(endings [[{"gpus": 3}]] Ending.* OneThread.*)
+  add_simulated_test(slow_ranks [[{"gpus": 3}]] Calls/SlowRank.*)
+  add_simulated_test(random_faults [[{"gpus": 3}]] RandomFaults.*)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
   add_simulated_test(several_rings
     [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]

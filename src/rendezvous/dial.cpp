@@ -83,7 +83,7 @@ class Round {
     if (!socket) return note(address.label, socket.error());
     if (::connect(socket->get(), address.get(), address.size) != 0 && errno != EINPROGRESS) {
       if (errno != ENOENT) return note("", fail_errno(address.label).value());
-      return fates_.push_back(text("{} does not hold its socket", address.label));
+      return fates_.push_back(text("{} has no socket of {}", address.label, request_.other_end));
     }
     if (request_.waits_for_stopped) limit_silence(*socket, time_for_silence_);
     attempts_.push_back({address.label, Handshake(std::move(*socket), request_.key)});

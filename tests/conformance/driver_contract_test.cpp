@@ -176,6 +176,36 @@ TEST_F(DriverContract, AStreamWaitsUntilTheCpuRaisesEitherHalfOfAWord) {
   });
 }
 
+// The stream executor's turn is such a pair.
+TEST_F(DriverContract, AStreamTakesAboutAThousandWaitsAndKernelsBeforeALaunchBlocks) {
+  in_processes({}, [](const Process& process) {
+    const Gpu gpu = must(Gpu::open(must(cuda::Context::current())));
+    const cuda::PinnedMemory word = must(cuda::allocate_pinned(sizeof(Signal)));
+    GpuCopy copy{gpu.staging(), gpu.staging() + kKiB, 16};
+    const cuda::StreamHandle stream = process.device.stream();
+    must(gpu.launch(Kernel::kCopy, 1, 32, copy, stream));
+    must(process.device.synchronise());
+
+    std::atomic<int> entries = 0;
+    int depth = 0;
+    std::jthread releaser([&] {
+      do {
+        depth = entries;
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+      } while (depth != entries);
+      write_word(reinterpret_cast<std::uint32_t*>(word.get()), 1);
+    });
+    for (cuda::MemoryOperation wait{cuda::kOperationWait64, word.get(), 1, cuda::kWaitAtLeast};
+         entries < 5000; ++entries) {
+      must(entries % 2 == 0 ? GW_CUDA(cuStreamBatchMemOp, stream, 1, &wait, 0)
+                            : gpu.launch(Kernel::kCopy, 1, 32, copy, stream));
+    }
+    releaser.join();
+    must(process.device.synchronise());
+    EXPECT_NEAR(depth, 1024, 64);
+  });
+}
+
 TEST_F(DriverContract, OnlyASetupScopeMayAllocateOrAskAfterAnEventDuringACapture) {
   in_processes({}, [](const Process& process) {
     const cuda::ContextHandle context = must(cuda::Context::current()).handle;

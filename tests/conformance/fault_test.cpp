@@ -9,8 +9,10 @@
 
 #include "rendezvous/endpoint.h"
 #include "support/calls.h"
+#include "support/fault_round.h"
 #include "support/killing.h"
 #include "support/machine.h"
+#include "support/network.h"
 
 // Ranks that die, stop, leave, fork, or disagree: on the GPU if there is one.
 
@@ -51,28 +53,6 @@ constexpr Collective kLarge{.count = kMiB};
 constexpr Collective kFromRank1{.kind = Kind::kReceive, .root = 1, .count = kMiB};
 constexpr Collective kLittleFromRank1{.kind = Kind::kReceive, .root = 1, .count = 4};
 
-void run_cases_on(const Process& process, Comm comm, std::vector<Case> cases) {
-  Batch batch(process.device, process.rank, process.ranks, std::move(cases));
-  batch.prepare();
-  batch.submit_all(comm, process.device.stream());
-  batch.check();
-}
-
-// With the routes that this machine has, and on a GPU also where no descriptor can cross.
-void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body) {
-  const auto broker = start_broker();
-  for (const std::string way : {"host", "net", "direct", "relay", "sealed"}) {
-    if ((way != "host" && way != "net" && !has_gpu()) ||
-        (way == "sealed" && !why_no_isolation().empty()))
-      continue;
-    SCOPED_TRACE(way);
-    const ScopedVariable route("GANGWAY_REQUIRE", way == "sealed" ? "direct" : way);
-    in_processes(way == "sealed" ? cli::Launch{ranks, cli::Isolation::kSealed}
-                                 : isolated(ranks, broker.get()),
-                 body);
-  }
-}
-
 TEST(Killing, EverySurvivorNamesTheVictimAndNothingIsLeft) {
   SKIP_IF_EMULATED();
   SKIP_WITHOUT_ISOLATION();
@@ -88,6 +68,17 @@ TEST(Killing, EverySurvivorNamesTheVictimAndNothingIsLeft) {
               }
               return complained ? 1 : 0;
             }));
+}
+
+TEST(RandomFaults, EveryRankGetsItsResultOrANamedErrorAndNoneWithoutAFault) {
+  SKIP_IF_EMULATED();
+  SKIP_WITHOUT_SHAPING();
+  const std::uint64_t rounds = is_slow_build() ? 6 : has_gpu() ? 12 : 40;
+  for (std::uint64_t seed = 1; seed <= rounds; ++seed) {
+    const FaultRound round = run_fault_round(seed);
+    ASSERT_TRUE(round.complaints.empty()) << round.story << "\n"
+                                          << gangway::join(round.complaints, "\n");
+  }
 }
 
 TEST(Faults, AbortEndsAWaitAndANewCommunicatorWorks) {
@@ -269,15 +260,7 @@ TEST(Faults, AStoppedRankDrawsAWarningAndThenFinishesCorrectly) {
   in_processes({2}, [&](const Process& process) {
     Comm comm = join(process);
     ::dup2(errors.write_end.get(), STDERR_FILENO);
-    if (process.rank == 1) {
-      const pid_t own = ::getpid();
-      if (::fork() == 0) {
-        ::usleep(2'000'000);
-        ::kill(own, SIGCONT);
-        ::_exit(0);
-      }
-      ::raise(SIGSTOP);
-    }
+    if (process.rank == 1) stop_for(2s);
     run_cases_on(process, comm, {{{.count = 1000}}});
     exercise(process.device, comm, 2);
     EXPECT_EQ(state_of(comm), kSuccess);

@@ -42,7 +42,7 @@ void PrimaryContext::synchronise() {
 }
 
 void Queue::push(Operation operation) {
-  constexpr int kDepth = 4096;  // The real driver, too, blocks a caller that is far ahead.
+  constexpr int kDepth = 1024;  // The real driver, too, blocks a caller that is far ahead.
   wait_until([&] { return pending_ < kDepth; });
   const std::lock_guard lock(mutex_);
   ++pending_;

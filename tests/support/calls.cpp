@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 namespace gangway::test {
@@ -44,6 +45,14 @@ Status await_stream(const cli::Device& device, nccl::Comm comm) {
   return {};
 }
 
+void run_cases_on(const Process& process, nccl::Comm comm, std::vector<Case> cases) {
+  Batch batch(process.device, process.rank, process.ranks, std::move(cases));
+  batch.prepare();
+  batch.submit_all(comm, process.device.stream());
+  must(await_stream(process.device, comm));
+  batch.check();
+}
+
 void exercise(const cli::Device& device, nccl::Comm comm, std::uint64_t seed, int calls,
               std::size_t most_bytes) {
   int rank = 0;
@@ -55,6 +64,19 @@ void exercise(const cli::Device& device, nccl::Comm comm, std::uint64_t seed, in
   batch.prepare();
   batch.submit_all(comm, device.stream());
   batch.check();
+}
+
+void stop_for(std::chrono::milliseconds time) {
+  const pid_t own = ::getpid();
+  const pid_t waker = ::fork();
+  if (waker == 0) {
+    // Again and again, in case the first comes before the stop.
+    for (std::this_thread::sleep_for(time); ::kill(own, SIGCONT) == 0;) take_a_breath();
+    ::_exit(0);
+  }
+  ::raise(SIGSTOP);
+  ::kill(waker, SIGKILL);
+  cli::wait_for(waker);
 }
 
 void Semaphore::post(int times) const {

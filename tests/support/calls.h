@@ -24,6 +24,9 @@ std::string await_failure(nccl::Comm comm, nccl::ResultCode expected);
 // Waits for the device's stream, as a careful program does, unless the communicator fails first.
 Status await_stream(const cli::Device& device, nccl::Comm comm);
 
+// Prepares, submits and checks.
+void run_cases_on(const Process& process, nccl::Comm comm, std::vector<Case> cases);
+
 // Runs random calls of every kind, and checks them.
 void exercise(const cli::Device& device, nccl::Comm comm, std::uint64_t seed, int calls = 30,
               std::size_t most_bytes = 2 * kMiB);
@@ -37,6 +40,9 @@ class Semaphore {
  private:
   cli::Pipe pipe_ = must(cli::Pipe::open());
 };
+
+// Stops this whole process, which a child wakes again.
+void stop_for(std::chrono::milliseconds time);
 
 // For driver calls that the library itself has no use for.
 template <class... Arguments>

@@ -185,13 +185,8 @@ KillRound run_kill_round(std::uint64_t seed, std::size_t ballast_bytes) {
 }
 
 int in_private_directories(const std::function<int()>& body) {
-  cli::Launch launch{1, cli::Isolation::kContainer};
-  if (is_simulated()) launch.kept = {environment("LD_LIBRARY_PATH")};
-  const ScopedVariable device_kind("GANGWAY_DEVICE", has_gpu() ? "cuda" : "cpu");
-  const ScopedVariable mode("GANGWAY_MODE", "on");
-  const ScopedVariable quiet("NCCL_DEBUG", "NONE");
   const ScopedVariable patience("GANGWAY_INIT_TIMEOUT", has_gpu() || is_slow_build() ? "5" : "2");
-  return must(cli::launch_ranks(launch, [&](int /*rank*/) { return body(); }));
+  return launch_job({1, cli::Isolation::kContainer}, [&](int /*rank*/) { return body(); });
 }
 
 }  // namespace gangway::test

@@ -12,20 +12,24 @@ constexpr unsigned kSecondsAllowed = 150;
 
 }  // namespace
 
-void in_processes(cli::Launch launch, const std::function<void(const Process&)>& body) {
+int launch_job(cli::Launch launch, const std::function<int(int rank)>& body) {
   if (is_simulated()) launch.kept = {environment("LD_LIBRARY_PATH")};
   const ScopedVariable device_kind("GANGWAY_DEVICE", has_gpu() ? "cuda" : "cpu");
   const ScopedVariable mode("GANGWAY_MODE", "on");
   const ScopedVariable quiet(
       "NCCL_DEBUG", environment("NCCL_DEBUG").empty() ? "NONE" : environment("NCCL_DEBUG"));
+  return must(cli::launch_ranks(launch, body));
+}
+
+void in_processes(const cli::Launch& launch, const std::function<void(const Process&)>& body) {
   const cli::Pipe ids = must(cli::Pipe::open());
-  const int status = must(cli::launch_ranks(launch, [&](int rank) {
+  const int status = launch_job(launch, [&](int rank) {
     ::alarm(kSecondsAllowed);
     const cli::Device device = must(cli::Device::open(rank));
     body({rank, launch.ranks, device,
           [&] { return must(cli::share_id(cli::Library(), ids, rank, launch.ranks)); }});
     return ::testing::Test::HasFailure() ? 1 : 0;
-  }));
+  });
   EXPECT_EQ(status, 0) << "a rank failed; its message is above";
 }
 
@@ -37,6 +41,20 @@ void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& 
     body(rank);
     must(rank.leave());
   });
+}
+
+void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body) {
+  const auto broker = start_broker();
+  for (const std::string way : {"host", "net", "direct", "relay", "sealed"}) {
+    if ((way != "host" && way != "net" && !has_gpu()) ||
+        (way == "sealed" && !why_no_isolation().empty()))
+      continue;
+    SCOPED_TRACE(way);
+    const ScopedVariable route("GANGWAY_REQUIRE", way == "sealed" ? "direct" : way);
+    in_processes(way == "sealed" ? cli::Launch{ranks, cli::Isolation::kSealed}
+                                 : isolated(ranks, broker.get()),
+                 body);
+  }
 }
 
 cli::Launch isolated(int ranks, const cli::PrivateBroker* broker) {

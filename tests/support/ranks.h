@@ -19,10 +19,16 @@ struct Process {
   std::function<nccl::Id()> next_id;
 };
 
-void in_processes(cli::Launch launch, const std::function<void(const Process&)>& body);
+// With the settings that all tests share. Gives the status of the first rank to fail, or 0.
+int launch_job(cli::Launch launch, const std::function<int(int rank)>& body);
+
+void in_processes(const cli::Launch& launch, const std::function<void(const Process&)>& body);
 
 // The same, as the ranks of one communicator.
 void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& body);
+
+// On each route that this machine has, and on a GPU also where no descriptor can cross.
+void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body);
 
 // Containers if they can be made here, and otherwise plain processes.
 cli::Launch isolated(int ranks, const cli::PrivateBroker* broker = nullptr);

@@ -62,7 +62,9 @@ Result<BrokerClient> BrokerClient::connect(Deadline deadline,
     auto socket = connect_in(directory, deadline);
     if (socket) return BrokerClient(std::move(*socket), directory);
     if (socket.error().code == Code::kExhausted) return fail(socket.error());
-    failures.push_back(socket.error().detail);
+    const bool is_absent = socket.error().native == ENOENT;
+    failures.push_back(is_absent ? text("there is no {}/{}", directory, kBrokerSocketFile)
+                                 : socket.error().detail);
   }
   return fail(cause::kBrokerAbsent, "{}", join(failures, "; "));
 }
