@@ -71,7 +71,7 @@ if(NOT GANGWAY_SANITIZE)
   add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Drifting/*/3 Creating.*
     Ranks/Creation.*/4-*WhicheverRankIsLate *PacketsCycle*)
   add_simulated_test(endings [[{"gpus": 3}]] Ending.* OneThread.*)
-  add_simulated_test(slow_ranks [[{"gpus": 3}]] Calls/SlowRank.*)
+  add_simulated_test(slow_ranks [[{"gpus": 1}]] SlowRanks/*)
   add_simulated_test(random_faults [[{"gpus": 3}]] RandomFaults.*)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)
   add_simulated_test(several_rings

@@ -36,6 +36,11 @@ void first_all_to_all(const Process& process, Comm comm) {
   run_cases_on(process, comm, {{{.kind = Collective::Kind::kAllToAll, .count = 33}}});
 }
 
+// Unlike an all-to-all, it leaves the slow rank's neighbours in the ring nothing to wait for.
+void first_gather(const Process& process, Comm comm) {
+  run_cases_on(process, comm, {{{.kind = Collective::Kind::kGather, .count = 33}}});
+}
+
 void use_and_destroy(const Process& process, Comm part) {
   exercise(process.device, part, 1, 3, kKiB);
   EXPECT_EQ(ncclCommDestroy(part), kSuccess);
@@ -55,7 +60,9 @@ void shrink_by_one(const Process& process, Comm comm) {
   use_and_destroy(process, part);
 }
 
-class SlowRank : public ::testing::TestWithParam<FirstContact> {
+class StoppedRank : public ::testing::TestWithParam<FirstContact> {};
+
+class AbsentRank : public ::testing::TestWithParam<FirstContact> {
  protected:
   void expect_error(const Process& process, Comm comm, const char* evidence) const {
     try {
@@ -68,7 +75,7 @@ class SlowRank : public ::testing::TestWithParam<FirstContact> {
 };
 
 // The stop outlasts every limit but GANGWAY_TIMEOUT, and two handshakes.
-TEST_P(SlowRank, IsWaitedForHoweverLongItIsStopped) {
+TEST_P(StoppedRank, IsWaitedFor) {
   SKIP_WITHOUT_ISOLATION();
   const ScopedVariable silence("GANGWAY_PEER_TIMEOUT", "3");
   const Semaphore stopping;
@@ -89,7 +96,7 @@ TEST_P(SlowRank, IsWaitedForHoweverLongItIsStopped) {
   });
 }
 
-TEST_P(SlowRank, IsNamedAtTheTimeout) {
+TEST_P(AbsentRank, IsNamedAtTheTimeout) {
   const ScopedVariable timeout("GANGWAY_TIMEOUT", "4");
   const Semaphore ended;
   const Semaphore all_ended;
@@ -109,7 +116,7 @@ TEST_P(SlowRank, IsNamedAtTheTimeout) {
   });
 }
 
-TEST_P(SlowRank, DoesNotHoldUpAnAbort) {
+TEST_P(AbsentRank, DoesNotHoldUpAnAbort) {
   const Semaphore aborted;
   in_processes({kNine}, [&](const Process& process) {
     Comm comm = join(process);
@@ -127,11 +134,18 @@ TEST_P(SlowRank, DoesNotHoldUpAnAbort) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Calls, SlowRank,
-                         ::testing::Values(FirstContact{"send", first_sends},
-                                           FirstContact{"all_to_all", first_all_to_all},
-                                           FirstContact{"split", split_in_two},
-                                           FirstContact{"shrink", shrink_by_one}),
+constexpr FirstContact kFirstSends{"send", first_sends};
+constexpr FirstContact kSplit{"split", split_in_two};
+constexpr FirstContact kShrink{"shrink", shrink_by_one};
+
+INSTANTIATE_TEST_SUITE_P(SlowRanks, StoppedRank,
+                         ::testing::Values(kFirstSends,
+                                           FirstContact{"all_to_all", first_all_to_all}, kSplit,
+                                           kShrink),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(SlowRanks, AbsentRank,
+                         ::testing::Values(kFirstSends, FirstContact{"gather", first_gather},
+                                           kSplit, kShrink),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

@@ -262,11 +262,9 @@ std::string first_difference(std::span<const std::byte> expected, std::span<cons
 }
 
 std::string describe(const Collective& collective) {
-  constexpr std::array kKinds{"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce",
-                              "alltoall",   "gather",     "scatter",        "shift"};
-  return text("{} of {} elements, type {}, op {}, root {}",
-              kKinds.at(static_cast<std::size_t>(collective.kind)), collective.count,
-              static_cast<int>(collective.type), static_cast<int>(collective.op), collective.root);
+  return text("kind {} of {} elements, type {}, op {}, root {}", static_cast<int>(collective.kind),
+              collective.count, static_cast<int>(collective.type), static_cast<int>(collective.op),
+              collective.root);
 }
 
 }  // namespace gangway::test
