@@ -22,9 +22,8 @@ struct HeldTransport final : Transport {
     return nullptr;
   }
   void deregister(Region& /*region*/) override {}
-  Outcome connect(std::span<const std::byte> /*address*/, Endpoint& endpoint) override {
+  void connect(std::span<const std::byte> /*address*/, Endpoint& endpoint) override {
     endpoint.handle = this;
-    return nullptr;
   }
   void close(Endpoint& endpoint) override { endpoint.handle = nullptr; }
   void send(Endpoint& /*endpoint*/, std::span<const std::byte> header,
@@ -45,7 +44,7 @@ struct HeldTransport final : Transport {
 struct End {
   End() {
     conduit.bank_at(0);
-    test::must(conduit.connect(transport, "", {}));
+    conduit.connect(std::make_unique<Endpoint>(Endpoint{&transport}), {});
     write_flag(doorbells.for_rank[0].freed, 1);
   }
 

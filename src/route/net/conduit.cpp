@@ -34,10 +34,9 @@ Status Conduit::register_boxes(Transport& transport) {
               2 * inbox_.size() / kKiB, failure);
 }
 
-Status Conduit::connect(Transport& transport, const std::string& address, const Secret& peers) {
+void Conduit::connect(std::unique_ptr<Endpoint> endpoint, const Secret& peers) {
+  endpoint_ = std::move(endpoint);
   peers_secret_ = peers;
-  const Outcome failure = transport.connect(std::as_bytes(std::span(address)), endpoint_);
-  return failure == nullptr ? Status() : fail(cause::kUcxFailed, "connecting: {}", failure);
 }
 
 std::uint32_t Conduit::bank_at(std::size_t offset) {
@@ -52,7 +51,7 @@ bool Conduit::advance(Transport& transport) {
   const auto rows = static_cast<std::uint32_t>(bank_offsets_.size()) * kRowsPerBank;
   // First, so that what is sent next carries the credits.
   for (std::uint32_t number = 0; number < rows; ++number) moved |= advance_incoming(number);
-  if (endpoint_.handle != nullptr && breakage() == nullptr && health_) {
+  if (endpoint_->handle != nullptr && breakage() == nullptr && health_) {
     for (std::uint32_t number = 0; number < rows; ++number) {
       moved |= advance_outgoing(transport, number);
     }
@@ -62,7 +61,7 @@ bool Conduit::advance(Transport& transport) {
 }
 
 bool Conduit::succeeded(const Operation& operation) {
-  if (endpoint_.failure == nullptr) endpoint_.failure = operation.failure;
+  if (endpoint_->failure == nullptr) endpoint_->failure = operation.failure;
   return operation.done && operation.failure == nullptr;
 }
 
@@ -74,7 +73,7 @@ void Conduit::send(Transport& transport, Outgoing& outgoing, std::span<const std
     outgoing.envelope.read[number] = rows_[number].reported = rows_[number].read;
   }
   ack_is_due_ = false;
-  transport.send(endpoint_, std::as_bytes(std::span(&outgoing.envelope, 1)), body, region_, eager,
+  transport.send(*endpoint_, std::as_bytes(std::span(&outgoing.envelope, 1)), body, region_, eager,
                  outgoing.operation);
 }
 

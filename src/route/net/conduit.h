@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <memory>
 #include <vector>
 
 #include "base/error.h"
@@ -58,8 +58,8 @@ class Conduit {
   Status register_boxes(Transport& transport);
   // Only when it is_idle().
   void deregister_boxes(Transport& transport) { transport.deregister(region_); }
-  Status connect(Transport& transport, const std::string& address, const Secret& peers);
-  void disconnect(Transport& transport) { transport.close(endpoint_); }
+  void connect(std::unique_ptr<Endpoint> endpoint, const Secret& peers);
+  void disconnect(Transport& transport) { transport.close(*endpoint_); }
 
   // The first row of the bank for this offset of the boxes. Both ranks ask in the same order.
   std::uint32_t bank_at(std::size_t offset);
@@ -76,7 +76,7 @@ class Conduit {
   // Whether the transport holds none of its memory.
   bool is_idle() const;
   // Why the connection broke, or null.
-  Outcome breakage() const { return endpoint_.failure; }
+  Outcome breakage() const { return endpoint_->failure; }
   // Any other reason why it has stopped working.
   const Status& health() const { return health_; }
 
@@ -137,7 +137,7 @@ class Conduit {
   const Secret secret_;
   Secret peers_secret_{};
   Region region_;
-  Endpoint endpoint_;
+  std::unique_ptr<Endpoint> endpoint_ = std::make_unique<Endpoint>();
   std::vector<std::size_t> bank_offsets_;
   std::array<Row, kRows> rows_;
   Outgoing ack_;

@@ -121,6 +121,7 @@ class NetMethod final : public Method, public Proxy {
     GW_ASSIGN(auto theirs, connection.receive<Introduction>(pair.deadline));
     // The peer reports its own failure.
     if (!opened || theirs.address.empty()) return opened;
+    GW_TRY(agree_on_link_number(pair, theirs.address));
     unconnected_ = std::move(theirs);
     // UCX sends on a connection that the peer has made, if that has come first.
     return way_.failure.empty() ? connect() : Status();
@@ -199,16 +200,20 @@ class NetMethod final : public Method, public Proxy {
     return office().with_gate([&](net::Gate& gate) { return gate.admit(admitted_); });
   }
 
+  Status agree_on_link_number(const Pair& pair, const std::string& peer_address) {
+    const Connection& connection = pair.peer.connection;
+    const std::string address = office().address();
+    if (std::tie(address, pair.rank) < std::tie(peer_address, pair.peer.rank)) {
+      link_number_ = office().number_link(peer_address);
+      return connection.send(link_number_, pair.deadline);
+    }
+    GW_ASSIGN(link_number_, connection.receive<std::uint64_t>(pair.deadline));
+    return {};
+  }
+
   Status connect() {
-    // For a socket in each direction, and the buffers that UCX makes at the first message.
-    GW_TRY(require_descriptors(4, "a UCX connection"));
-    GW_TRY(require_address_space(8 * kMiB, "a UCX connection"));
     const Introduction theirs = *std::exchange(unconnected_, std::nullopt);
-    return office()
-        .with_transport([&](net::Transport& transport) {
-          return conduit().connect(transport, theirs.address, theirs.secret);
-        })
-        .map_error([&](Error error) { return explain(std::move(error)); });
+    return office().connect(conduit(), theirs.address, link_number_, theirs.secret);
   }
 
   Status check_probe(Deadline deadline) {
@@ -255,6 +260,7 @@ class NetMethod final : public Method, public Proxy {
   std::string own_host_;
   net::Device device_;
   std::optional<Introduction> unconnected_;
+  std::uint64_t link_number_ = 0;
   std::vector<std::string> admitted_;
   std::size_t box_bytes_ = 0;
   bool for_gpu_ = false;

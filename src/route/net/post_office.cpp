@@ -70,6 +70,7 @@ PostOffice::PostOffice() {
 PostOffice::~PostOffice() {
   stopping_ = true;
   thread_ = {};
+  if (transport_) endpoints_.close_untaken(*transport_);
   transport_.reset();
   --open_transports;
 }
@@ -117,6 +118,19 @@ bool PostOffice::remove(Conduit& conduit, bool for_gpu) {
   if (!conduit.is_idle()) return false;
   conduit.deregister_boxes(*transport_);
   return true;
+}
+
+std::uint64_t PostOffice::number_link(const std::string& peer_address) {
+  const std::lock_guard lock(mutex_);
+  return endpoints_.next_number(peer_address);
+}
+
+Status PostOffice::connect(Conduit& conduit, const std::string& address, std::uint64_t link_number,
+                           const Secret& peers) {
+  const std::lock_guard lock(mutex_);
+  GW_ASSIGN(auto endpoint, endpoints_.take(*transport_, address, link_number));
+  conduit.connect(std::move(endpoint), peers);
+  return {};
 }
 
 bool PostOffice::advance() {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "channel/courier.h"
 #include "route/net/conduit.h"
+#include "route/net/endpoint_table.h"
 #include "route/net/gate.h"
 
 namespace gangway::net {
@@ -43,6 +44,10 @@ class PostOffice final : public Courier {
   // Afterwards nothing touches it or its memory. False if that could not be made sure of.
   bool remove(Conduit& conduit, bool for_gpu);
 
+  std::uint64_t number_link(const std::string& peer_address);
+  Status connect(Conduit& conduit, const std::string& address, std::uint64_t link_number,
+                 const Secret& peers);
+
   // Conduits are used only like this.
   template <class Use>
   auto with_transport(Use use) {
@@ -66,6 +71,7 @@ class PostOffice final : public Courier {
 
   std::mutex mutex_;
   std::unique_ptr<Transport> transport_;
+  EndpointTable endpoints_;
   Gate gate_;
   std::map<Secret, Conduit*> conduits_;
   std::atomic<int> on_gpu_ = 0;

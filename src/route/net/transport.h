@@ -60,7 +60,7 @@ class Transport {
 
   // Neither waits for the network. After close(), the endpoint's sends end with a failure, within
   // the next few calls of progress().
-  virtual Outcome connect(std::span<const std::byte> address, Endpoint& endpoint) = 0;
+  virtual void connect(std::span<const std::byte> address, Endpoint& endpoint) = 0;
   virtual void close(Endpoint& endpoint) = 0;
 
   // The body lies in `region`. An `eager` one is always here when its message is.

@@ -96,7 +96,7 @@ class UcxTransport final : public Transport {
     region = {};
   }
 
-  Outcome connect(std::span<const std::byte> address, Endpoint& endpoint) override {
+  void connect(std::span<const std::byte> address, Endpoint& endpoint) override {
     ucp_ep_params_t parameters{};
     parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                             UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -109,7 +109,6 @@ class UcxTransport final : public Transport {
     ucp_ep_h handle = nullptr;
     const Outcome failure = outcome_of(ucp_ep_create(worker_, &parameters, &handle));
     endpoint = {handle, failure};
-    return failure;
   }
 
   void close(Endpoint& endpoint) override {

@@ -1,0 +1,29 @@
+#include "route/net/endpoint_table.h"
+
+#include "cause/catalogue.h"
+
+namespace gangway::net {
+
+Result<std::unique_ptr<Endpoint>> EndpointTable::take(Transport& transport,
+                                                      const std::string& address,
+                                                      std::uint64_t number) {
+  PeerWorker& peer = peers_[address];
+  while (peer.made <= number) {
+    // For a socket in each direction, and the buffers that UCX makes at the first message.
+    GW_TRY(require_descriptors(4, "a UCX connection"));
+    GW_TRY(require_address_space(8 * kMiB, "a UCX connection"));
+    auto& endpoint = peer.untaken[peer.made++] = std::make_unique<Endpoint>();
+    transport.connect(std::as_bytes(std::span(address)), *endpoint);
+  }
+  auto taken = peer.untaken.extract(number);
+  if (taken.empty()) return fail(Code::kInternal, "two links have the endpoint {}", number);
+  return std::move(taken.mapped());
+}
+
+void EndpointTable::close_untaken(Transport& transport) {
+  for (auto& [address, peer] : peers_) {
+    for (auto& [number, endpoint] : peer.untaken) transport.close(*endpoint);
+  }
+}
+
+}  // namespace gangway::net
