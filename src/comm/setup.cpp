@@ -74,6 +74,10 @@ class Setup {
 
   // After a failure, which may be that a rank was killed.
   void clear_away(Error& error) {
+    // A peer that waits for this rank to accept its call seems missing to the root.
+    if (acceptor_ && error.cause == &cause::kRankMissing) {
+      if (const Status accepting = acceptor_->status(); !accepting) error = accepting.error();
+    }
     if (assembly_.monitor) error.shown = assembly_.monitor->fail_for_good(error).value().shown;
     for (const Card& card : cards_) remove_socket_files(card.name);
   }

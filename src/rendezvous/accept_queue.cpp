@@ -40,6 +40,11 @@ void AcceptQueue::add(Result<Acceptor::Arrival> arrival) {
   arrived_.ring();
 }
 
+Status AcceptQueue::status() {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
 Result<std::vector<Acceptor::Arrival>> AcceptQueue::take() {
   const std::lock_guard lock(mutex_);
   if (arrivals_.empty()) GW_TRY(status_);

@@ -28,6 +28,8 @@ class AcceptQueue {
   pollfd watch() const { return arrived_.watch(); }
   // After the last arrival, an error if this process has had too few descriptors to accept one.
   Result<std::vector<Acceptor::Arrival>> take();
+  // That error, whatever has arrived.
+  Status status();
 
  private:
   Acceptor::Handler as_handler();
