@@ -202,6 +202,7 @@ TEST_F(DriverContract, AStreamTakesAboutAThousandWaitsAndKernelsBeforeALaunchBlo
     }
     releaser.join();
     must(process.device.synchronise());
+    std::puts(text("the stream took {} entries", depth).c_str());
     EXPECT_NEAR(depth, 1024, 64);
   });
 }

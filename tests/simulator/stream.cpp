@@ -42,7 +42,8 @@ void PrimaryContext::synchronise() {
 }
 
 void Queue::push(Operation operation) {
-  constexpr int kDepth = 1024;  // The real driver, too, blocks a caller that is far ahead.
+  // The real driver blocks a caller that is this far ahead, as a DriverContract test measures.
+  constexpr int kDepth = 1024;
   wait_until([&] { return pending_ < kDepth; });
   const std::lock_guard lock(mutex_);
   ++pending_;

@@ -97,6 +97,17 @@ def lab(start, namespaces):
     return Lab(start)
 
 
+@pytest.fixture(params=["installed", "1.18", "1.22"])
+def ucx(request):
+    """The variables that choose a release of UCX, and how its version begins."""
+    if request.param == "installed":
+        return {"EXPECTED_UCX": "1."}
+    libraries = SOURCE / "build-ucx" / request.param / "lib"
+    if not libraries.exists():
+        pytest.skip(f"UCX {request.param} is not installed; `./dev rigs` does that")
+    return {"LD_LIBRARY_PATH": libraries, "EXPECTED_UCX": request.param}
+
+
 @pytest.fixture(scope="session")
 def namespaces():
     """The command that runs a program as PID 1 of a private namespace."""

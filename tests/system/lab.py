@@ -1,9 +1,12 @@
 """Machines made of namespaces, on a switch of their own. Nothing in them can reach outside."""
 
+import sys
 import uuid
 
-from harness import BUILD, GANGWAY, run
+from harness import BUILD, GANGWAY, LIBRARY, SOURCE, run
 
+# As text, since a host has its own /tmp, where the source may lie.
+NCCL_PROGRAM = (SOURCE / "tests/system/nccl_program.py").read_text()
 SETTLE = """set -e
 cd "$0"
 mount -t sysfs sys /sys
@@ -44,6 +47,24 @@ class Host:
         }
         options = options or ["-e", "1M", "-f", 32, "-n", 1, "-w", 0]
         return self.start(GANGWAY, "bench", "--json", *options, **job | variables)
+
+    def script(self, number, root, script, **variables):
+        """One of two ranks that runs a script with the library preloaded."""
+        job = {
+            "RANK": number,
+            "WORLD_SIZE": 2,
+            "NCCL_COMM_ID": f"{root}:29500",
+            "GANGWAY_SECRET": "open sesame",
+        }
+        program = ["env", f"LD_PRELOAD={LIBRARY}", sys.executable, "-c", NCCL_PROGRAM, script]
+        return self.start(*program, **job | variables)
+
+    def drop(self, condition):
+        """Has the firewall drop the incoming packets that meet an nft condition."""
+        self.sh(
+            "nft 'add table inet f; add chain inet f in { type filter hook input priority 0; };"
+            f"add rule inet f in iifname eth0 {condition} drop'"
+        )
 
     def sent_on(self, interface):
         return int(self.sh(f"cat /sys/class/net/{interface}/statistics/tx_bytes"))

@@ -155,6 +155,43 @@ def test_one_ranks_own_failure_reaches_the_others(rank):
     expect_failure(healthy, "rank 2 failed", "GANGWAY_REQUIRE=warp")
 
 
+@pytest.mark.parametrize(
+    ("variable", "others"),
+    [
+        ("SLURM_JOB_ID", {}),
+        ("SLURM_JOB_ID", {"SLURM_NTASKS": 2}),
+        ("SLURM_JOB_ID", {"SLURM_NTASKS": 1, "LOCAL_WORLD_SIZE": 2}),
+        ("PBS_JOBID", {}),
+        ("LSB_JOBID", {}),
+        ("TORCHELASTIC_RUN_ID", {"SLURM_JOB_ID": 5}),
+        ("PMIX_NAMESPACE", {}),
+        ("GANGWAY_JOB_ID", {"SLURM_JOB_ID": 5}),
+    ],
+)
+def test_ranks_of_another_job_are_turned_away(rank, port, variable, others):
+    def of_job(job, number):
+        return rank(number, 2, NCCL_COMM_ID=f"127.0.0.1:{port}", **others | {variable: job})
+
+    first = of_job(71, 0)
+    connect(port).close()
+    expect_failure([of_job(72, 1), of_job(72, 0)], "[job-mismatch]", f"{variable}=72", "has 71")
+    expect_success([first, of_job(71, 1)])
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        ({"SLURM_JOB_ID": 1, "SLURM_NTASKS": 1}, {"SLURM_JOB_ID": 2, "SLURM_NTASKS": 1}),
+        ({"SLURM_JOB_ID": 1, "GANGWAY_JOB_ID": "a"}, {"SLURM_JOB_ID": 2, "GANGWAY_JOB_ID": "a"}),
+        ({"SLURM_JOB_ID": 1}, {}),
+        ({"TORCHELASTIC_RUN_ID": "none"}, {"TORCHELASTIC_RUN_ID": "b"}),
+        ({"PMIX_NAMESPACE": "slurm.pmix.1.0"}, {"PMIX_NAMESPACE": "slurm.pmix.1.1"}),
+    ],
+)
+def test_jobs_that_are_meant_to_join_do(rank, own):
+    expect_success([rank(n, 2, **own[n]) for n in range(2)])
+
+
 def test_a_port_in_use_is_named(rank, port):
     with socket.create_server(("127.0.0.1", port)):
         expect_failure([rank(0, 2)], "[port-in-use]")

@@ -130,6 +130,9 @@ def test_with_every_route_left_out_each_is_named(machine):
     [
         "NCCL_SHM_DISABLE=1",
         'NCCL_SHM_DISABLE="1"',
+        "NCCL_SHM_DISABLE=0x1",
+        "NCCL_SHM_DISABLE=01 # /dev/shm is small",
+        "NCCL_SHM_DISABLE=+1#",
         "\ufeffNCCL_SHM_DISABLE=1\r\n",
         "# NCCL_SHM_DISABLE=0\r\r  NCCL_SHM_DISABLE = 1 \rNCCL_SHM_DISABLE=0\r",
     ],
@@ -149,11 +152,30 @@ def test_nccls_files_count_unless_the_environment_differs(tmp_path, content):
         (b"export NCCL_SHM_DISABLE=1", "ignored, such as 'export NCCL_SHM_DISABLE'"),
         ("NCCL_SHM_DISABLE=1".encode("utf-16"), "no readable UTF-8 file"),
         (b"#" * 2**21, "below 1 MiB"),
+        (b"NCCL_SHM_DISABLE=true", "NCCL_SHM_DISABLE has no effect, since its value is not a"),
+        (b"NCCL_HOSTID=a # for now", "NCCL_HOSTID has its comment as a part of the value"),
+        (b"NCCL_HOSTID='a'", "NCCL keeps them"),
+        (b"NCCL_HOSTID = a", "NCCL ignores a name that has blanks"),
+        (b"GANGWAY_TIMEOUT=5", "only from the environment"),
     ],
-    ids=["export", "utf-16", "huge"],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_file_that_is_not_understood_draws_one_warning(tmp_path, content, complaint):
     (tmp_path / ".nccl.conf").write_bytes(content)
     result = run(*BENCH, HOME=tmp_path)
     checked_report(result)
     assert result.stderr.count(complaint) == 1
+
+
+@pytest.mark.parametrize("line", ["NCCL_P2P_DISABLE=0x1", "NCCL_P2P_LEVEL=0 # no P2P here"])
+def test_numbers_in_the_file_rule_out_the_routes_between_gpus(machine, tmp_path, line):
+    (tmp_path / ".nccl.conf").write_text(line)
+    report, errors = machine().job(masked, HOME=tmp_path)
+    assert outcome(report["links"][0])[1][0] == ("direct", "p2p-disabled")
+    assert ".nccl.conf" not in errors
+
+
+def test_a_file_that_only_another_rank_has_is_warned_of(rank, tmp_path):
+    (tmp_path / "conf").write_text("NCCL_IB_DISABLE=yes")
+    first, _ = map(finish, [rank(0, 2), rank(1, 2, NCCL_CONF_FILE=tmp_path / "conf")])
+    assert f"rank 1: {tmp_path}/conf: NCCL_IB_DISABLE has no effect" in first.stderr

@@ -178,6 +178,24 @@ def test_a_file_is_checked_against_the_machine(live, root, saved):
     ]
 
 
+def views_of_bridges(count):
+    def view(domain):
+        addresses = (f"{domain:04x}:{n // 32:02x}:{n % 32:02x}.0" for n in range(2000))
+        bridges = "".join(f'<pci busid="{address}" class="0x060400"/>' for address in addresses)
+        return f'<system><cpu numaid="0">{bridges}</cpu></system>\n'
+
+    return "".join(map(view, range(count)))
+
+
+def view_below_the_last(n):
+    return f'<system><cpu><pci busid="a{n}"><pci busid="a{n + 1}"/></pci></cpu></system>\n'
+
+
+def test_many_large_views_are_merged_whole(saved):
+    result = run(GANGWAY, "topo", "--format", "nccl-xml", saved(views_of_bridges(10) * 2))
+    assert result.stdout.count("<pci ") == 20_000
+
+
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
@@ -186,8 +204,15 @@ def test_a_file_is_checked_against_the_machine(live, root, saved):
         ('<system version="1">' + "<pci>" * 50_000 + "</pci>" * 50_000 + "</system>", "nested"),
         ('{"ranks": 2, "links": [{"from": 0, "to": 7}]}', "no such rank"),
         ("x" * (5 << 20), "larger than"),
+        (f'<system><cpu><nic><net name="{"n" * 257}"/></nic></cpu></system>', "longer than 256"),
+        (f"GPU0 {'n' * 300}1\nGPU0 X PIX\n{'n' * 300}1 PIX X", "longer than 256"),
+        ("GPU0 X PIX " + " ".join(f"nic{n} PIX X" for n in range(300)), "more than 256 rows"),
+        (json.dumps({"ranks": 1, "members": [{"rank": 0, "container": "c" * 257}]}), "longer"),
+        (json.dumps({"ranks": 1, "rings": [[0]] * 65}), "only 64 rings"),
+        (views_of_bridges(40), "more than 65536 elements"),
+        ("".join(map(view_below_the_last, range(40))), "nested"),
     ],
-    ids=["prose", "torn", "deep", "job", "large"],
+    ids=lambda value: value[:12],
 )
 def test_bad_input_is_refused(saved, content, complaint):
     result = run(GANGWAY, "topo", saved(content))

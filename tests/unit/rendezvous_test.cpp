@@ -1,3 +1,4 @@
+#include <sodium.h>
 #include <sys/resource.h>
 
 #include "base/random.h"
@@ -117,6 +118,27 @@ TEST(UniqueId, FromAnAddress) {
   }
 }
 
+// Any local user can list the name, so a guess at the secret must cost a run of Argon2id.
+TEST(UniqueId, TheSocketsNameAndTheKeyComeFromASlowHashOfTheSecret) {
+  const auto stretch = [](std::string_view purpose) {
+    const auto hash = [](const void* bytes, std::size_t size) {
+      std::array<std::uint8_t, 32> digest{};
+      crypto_generichash(digest.data(), digest.size(), static_cast<const unsigned char*>(bytes),
+                         size, nullptr, 0);
+      return digest;
+    };
+    std::array<unsigned char, 32> slow{};
+    EXPECT_EQ(crypto_pwhash(slow.data(), slow.size(), "secret", 6,
+                            hash(purpose.data(), purpose.size()).data(), 2, 19 * kMiB,
+                            crypto_pwhash_ALG_ARGON2ID13),
+              0);
+    return hex(hash(slow.data(), slow.size()));
+  };
+  const UniqueId id = must(UniqueId::from_address("a:80", "secret"));
+  EXPECT_EQ(hex(id.root.name), stretch("gangway socket a 80").substr(0, 16));
+  EXPECT_EQ(hex(id.key), stretch("gangway key"));
+}
+
 class Calling : public ::testing::Test {
  protected:
   static Endpoint only_tcp(const Endpoint& endpoint) { return {{}, endpoint.port, {"127.0.0.1"}}; }
@@ -145,6 +167,8 @@ TEST_F(Calling, PrefersAUnixSocketAndFallsBackToTcp) {
   const Dialled dialled = must(call(only_tcp(acceptor->endpoint()), key));
   EXPECT_FALSE(dialled.connection.carries_descriptors());
   EXPECT_TRUE(mentions(dialled.passed_over, "abstract socket: Connection refused"));
+  EXPECT_TRUE(mentions(dialled.passed_over, "/tmp has no socket of the listener"));
+  EXPECT_FALSE(mentions(dialled.passed_over, "No such file"));
   must(dialled.connection.send(std::string(10'000, 'x'), kNever));
   EXPECT_EQ(must(answer().receive<std::string>(kNever)), std::string(10'000, 'x'));
 }
