@@ -6,9 +6,9 @@
 #include <future>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/interruption.h"
 #include "base/log.h"
-#include "base/bytes.h"
 #include "base/resource_limits.h"
 
 namespace gangway {
@@ -17,7 +17,8 @@ Status catching(const std::function<Status()>& body) {
   try {
     return body();
   } catch (const std::bad_alloc&) {
-    return fail(Error{.code = Code::kExhausted, .detail = "out of memory", .cause = cause_of_no_memory()});
+    return fail(
+        Error{.code = Code::kExhausted, .detail = "out of memory", .cause = cause_of_no_memory()});
   } catch (const std::exception& exception) {
     return fail(Code::kInternal, "unexpected exception: {}", exception.what());
   }

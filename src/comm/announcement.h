@@ -1,9 +1,9 @@
 #pragma once
 
 #include "comm/assembly.h"
+#include "comm/card.h"
 #include "comm/edges.h"
 #include "topology/topology.h"
-#include "comm/card.h"
 
 namespace gangway {
 

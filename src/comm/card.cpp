@@ -2,12 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "base/conf_file.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/settings.h"
 #include "cause/diagnoses.h"
 #include "route/net/net.h"
-#include "base/conf_file.h"
 
 namespace gangway {
 namespace {

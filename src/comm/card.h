@@ -31,7 +31,7 @@ struct Card {
   bool wants_report = false;
   bool has_one_queue = false;  // By CUDA_DEVICE_MAX_CONNECTIONS=1.
   int most_blocks = INT_MAX;
-  bool nccl_has_fast_network = false;  // RDMA, or a plugin.
+  bool nccl_has_fast_network = false;          // RDMA, or a plugin.
   std::vector<std::string> conf_complaints{};  // About its nccl.conf files.
   // Known once it has seen the machine: a rank that NCCL would take for its neighbour, and whose
   // GPU is withheld from it.

@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "cause/catalogue.h"
 #include "base/standard_descriptors.h"
+#include "cause/catalogue.h"
 
 namespace gangway::cuda {
 namespace {

@@ -60,7 +60,8 @@ Status require_gpus_that_can_share(const Pair& pair) {
 
 Status require_p2p_allowed() {
   if (setting::kP2pDisable.number() == 1) return fail(cause::kP2pDisabled, "NCCL_P2P_DISABLE=1");
-  if (const std::string level = setting::kP2pLevel.value(); level == "LOC" || leading_integer(level) == 0) {
+  if (const std::string level = setting::kP2pLevel.value();
+      level == "LOC" || leading_integer(level) == 0) {
     return fail(cause::kP2pDisabled, "NCCL_P2P_LEVEL={} has the same effect", level);
   }
   return {};

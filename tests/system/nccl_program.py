@@ -44,7 +44,10 @@ def values_of(rank, count):
 
 def check_sum(comm, count=1000):
     """An all-reduce on the CPU."""
-    values, total = array.array("i", range(RANK + 1, RANK + 1 + count)), array.array("i", [-1]) * count
+    values, total = (
+        array.array("i", range(RANK + 1, RANK + 1 + count)),
+        array.array("i", [-1]) * count,
+    )
     buffers = address_of(values), address_of(total)
     call("ncclAllReduce", *buffers, ctypes.c_size_t(count), 2, 0, comm, None)
     first = RANKS * (RANKS + 1) // 2

@@ -38,7 +38,9 @@ def settings():
 
 def causes():
     for page, rest in (("causes.md", ""), ("run.md", " (?:fault|note) ")):
-        rows = re.findall(rf"^\| `([a-z0-9-]+)` \|{rest}", (SOURCE / "docs" / page).read_text(), re.MULTILINE)
+        rows = re.findall(
+            rf"^\| `([a-z0-9-]+)` \|{rest}", (SOURCE / "docs" / page).read_text(), re.MULTILINE
+        )
         yield from (f"cause {name}" for name in rows)
 
 

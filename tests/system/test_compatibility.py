@@ -59,8 +59,13 @@ def outputs(machine, rank, root, tmp_path):
     root.become_container()
     root.mount_shm(64)
     files["doctor-alone.json"] = printed("doctor", *live, "--json", "--fix", "docker")
-    files["explain.json"] = printed("explain", "--json", *sorted(SOURCE.glob("tests/data/cases/c*")))
-    for name, program in (("check", GANGWAY.parent.parent / "tests/unit_tests"), ("check-note", "true")):
+    files["explain.json"] = printed(
+        "explain", "--json", *sorted(SOURCE.glob("tests/data/cases/c*"))
+    )
+    for name, program in (
+        ("check", GANGWAY.parent.parent / "tests/unit_tests"),
+        ("check-note", "true"),
+    ):
         files[f"{name}.json"] = printed("run", "--check", "--json", program)
     return files
 
@@ -113,7 +118,9 @@ def record(release, outputs, scratch):
 def test_all_that_each_release_offered_is_still_there(outputs, tmp_path):
     if version := os.environ.get("RECORD_RELEASE"):
         record(RECORDS / version, outputs, tmp_path)
-    offered = {line for file in RECORDS.glob("*/interface.txt") for line in file.read_text().splitlines()}
+    offered = {
+        line for file in RECORDS.glob("*/interface.txt") for line in file.read_text().splitlines()
+    }
     assert offered
     assert sorted(offered - interface_of(outputs)) == []
 

@@ -149,8 +149,12 @@ signal.sigwait([signal.SIGUSR1])
 @pytest.mark.parametrize("deaf", [[0], [1], [0, 1]], ids=str)
 @pytest.mark.parametrize("call", ["check_sum(comm)", "pass_message(comm, 1 << 20)"])
 def test_a_data_connection_that_falls_silent_is_named(hosts, deaf, call):
-    processes = start_pair(hosts, JOIN + AFTER_A_SIGNAL + f"{call}; {call}; check_sum(comm)", GANGWAY_PEER_TIMEOUT=2,
-        UCX_TCP_PORT_RANGE="30000-30009")
+    processes = start_pair(
+        hosts,
+        JOIN + AFTER_A_SIGNAL + f"{call}; {call}; check_sum(comm)",
+        GANGWAY_PEER_TIMEOUT=2,
+        UCX_TCP_PORT_RANGE="30000-30009",
+    )
     await_lines(processes)
     for number in deaf:
         for port in ("sport", "dport"):
@@ -172,7 +176,11 @@ def test_a_stopped_peer_is_not_silent_however_much_waits_for_it(hosts, ucx):
     script = JOIN + AFTER_A_SIGNAL + "check_sum(comm, 1 << 21)"
     first, second = processes = start_pair(hosts, script, GANGWAY_PEER_TIMEOUT=1, **ucx)
     await_lines(processes)
-    for process, number in ((second, signal.SIGSTOP), (first, signal.SIGUSR1), (second, signal.SIGUSR1)):
+    for process, number in (
+        (second, signal.SIGSTOP),
+        (first, signal.SIGUSR1),
+        (second, signal.SIGUSR1),
+    ):
         process.send_signal(number)
     time.sleep(4)
     second.send_signal(signal.SIGCONT)
