@@ -22,7 +22,8 @@ def attempt(limit):
     if kind == "AS":
         limit = int(open("/proc/self/statm").read().split()[0]) * 4096 + (limit << 20)
     if RANK == limited:
-        resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (limit, -1 if kind == "AS" else limit))
+        hard = -1 if kind == "AS" else limit
+        resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (limit, hard))
     buffer = address_of(values)
     result = nccl.ncclCommInitRank(ctypes.byref(comm), RANKS, made, RANK) or nccl.ncclAllReduce(
         buffer, buffer, ctypes.c_size_t(len(values)), 2, 0, comm, None
