@@ -56,7 +56,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
 
 def conformance(suite: Suite, sharing: Sharing) -> None:
     groups = ["DriverContract.*:Broker.*", "OnGpu.*:Rings.*", "Lifetime.*:OneThread.*"]
-    groups += ["Exchange.*:Hinted.*"]
+    groups += ["Exchange*:Hinted.*"]
     groups += ["Creating.*:Ranks/*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
     groups += ["PairSums.*", "Routes/*/machines_*", "*Machines.*"]
     # On several GPUs it depends on whether each rank has one of its own.
@@ -66,12 +66,12 @@ def conformance(suite: Suite, sharing: Sharing) -> None:
 
 
 def faults(suite: Suite, sharing: Sharing) -> None:
-    groups = ["Faults.*", "Ending.*", "SlowRanks/*"]
+    groups = ["Faults*", "Ending*", "SlowRanks/*"]
     jobs = [own_tests(suite, group, {}) for group in groups]
     # Under MPS, a client that is killed can break the others.
     if sharing.name != "MPS":
         jobs.append(own_tests(suite, "RandomFaults.*", {}))
-        jobs.append(own_tests(suite, "Faults.Abort*:Faults.*TooSoon*", HARSH))
+        jobs.append(own_tests(suite, "FaultsOnLink.Abort*:FaultsOnLink.*TooSoon*", HARSH))
         demo: Command = [suite.gangway, "run", "--", sys.executable]
         story = suite.isolated(2, "container", *demo, SOURCE / "examples/weight_sync/demo.py")
         jobs.append(Job("the trainer that is killed", story, ACTIVE))

@@ -19,7 +19,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gangway_test_support STATIC ${support_sources})
 target_include_directories(gangway_test_support PUBLIC .)
 # NCCL's calls come from the real libnccl.so.2.
-target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest_main)
+target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest)
 
 # One program for each folder. Its tests take turns if polling kernels of two could fill a GPU.
 foreach(suite conformance unit)
@@ -28,7 +28,7 @@ foreach(suite conformance unit)
     set(turns RESOURCE_LOCK ${suite})
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
-  add_executable(${suite}_tests ${sources})
+  add_executable(${suite}_tests main.cpp ${sources})
   target_link_libraries(${suite}_tests PRIVATE gangway_test_support)
   # An RPATH and not a RUNPATH, so that LD_LIBRARY_PATH cannot put NCCL itself in our place.
   target_link_options(${suite}_tests PRIVATE LINKER:--disable-new-dtags)
@@ -60,17 +60,22 @@ endfunction()
 add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
 add_simulated_test(broker [[{"gpus": 2}]] Broker.*-*AThousand*)
 add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Lifetime.*-*AThousand* *GraphsReplay*)
+# These show that a run of nothing fails.
+add_simulated_test(fails_without_a_match [[{"gpus": 1}]] Hinted.* NoSuchTest.*)
+add_simulated_test(fails_without_a_gpu [[{"gpus": 0}]] DriverContract.*)
+set_tests_properties(simulated.fails_without_a_match simulated.fails_without_a_gpu PROPERTIES
+                     PASS_REGULAR_EXPRESSION "This run counts as failed")
 # Under the sanitizers these would take minutes, for little code that the others do not reach.
 if(NOT GANGWAY_SANITIZE)
   add_simulated_test(broker_churn [[{"gpus": 2}]] Broker.*AThousand*)
   add_simulated_test(graphs_and_rings [[{"gpus": 4}]] OnGpu.GraphsReplay* Rings.*)
   add_simulated_test(network [[{"gpus": 3}]] Routes/*/machines_ababb *LateReceiver*)
-  add_simulated_test(faults [[{"gpus": 3}]] Faults.*)
-  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Drifting/*/2 Rings.Large* Faults.Abort* Faults.Calls* Faults.*TooSoon* Killing.*)
-  add_simulated_test(passes [[{"gpus": 1}]] Exchange.APairs* Exchange.AFew*)
-  add_simulated_test(exchange [[{"gpus": 3}]] Exchange.* Drifting/*/3 Creating.*
+  add_simulated_test(faults [[{"gpus": 3}]] Faults.* FaultsOnLink.*)
+  add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Drifting/*/2 Rings.Large* FaultsOnLink.*/direct FaultsOnLink.*/sealed FaultsOnLink.*/relay Killing.*)
+  add_simulated_test(passes [[{"gpus": 1}]] Exchange*.APairs* Exchange*.AFew*)
+  add_simulated_test(exchange [[{"gpus": 3}]] Exchange* Drifting/*/3 Creating.*
     Ranks/Creation.*/4-*WhicheverRankIsLate *PacketsCycle*)
-  add_simulated_test(endings [[{"gpus": 3}]] Ending.* OneThread.*)
+  add_simulated_test(endings [[{"gpus": 3}]] Ending* OneThread.*)
   add_simulated_test(slow_ranks [[{"gpus": 1}]] SlowRanks/*)
   add_simulated_test(random_faults [[{"gpus": 3}]] RandomFaults.*)
   add_simulated_test(relay [[{"gpus": 3}]] Routes/*/relay_3)

@@ -37,15 +37,18 @@ void pass_messages_and_end(const Process& process, bool senders_end, std::size_t
   expect_no_error_follows(comm);
 }
 
-TEST(Ending, LargeSendsArriveHoweverTheirSendersEnd) {
-  on_every_kind_of_link(kStayer + 1, [](const Process& process) {
+class EndingOnLink : public OnLink {};
+INSTANTIATE_TEST_SUITE_P(, EndingOnLink, OnLink::routes_and_sealed(), OnLink::name);
+
+TEST_P(EndingOnLink, LargeSendsArriveHoweverTheirSendersEnd) {
+  in_linked_processes(kStayer + 1, [](const Process& process) {
     pass_messages_and_end(process, /*senders_end=*/true, 3 * kMiB + 5);
   });
 }
 
-TEST(Ending, WhatWasSentIsThereForAReceiverThatComesAfterTheSendersHaveGone) {
+TEST_P(EndingOnLink, WhatWasSentIsThereForAReceiverThatComesAfterTheSendersHaveGone) {
   const Semaphore ending;
-  on_every_kind_of_link(kStayer + 1, [&](const Process& process) {
+  in_linked_processes(kStayer + 1, [&](const Process& process) {
     Comm comm = join(process);
     if (process.rank != kStayer) {
       TestMessage(process, process.rank, kStayer, 100 * kKiB).pass(comm);

@@ -61,20 +61,13 @@ void submit_parcels(const std::vector<Parcel>& parcels, Comm comm, bool grouped)
   for (const Parcel& parcel : parcels) parcel.check();
 }
 
-void on_every_route(int ranks, const std::function<void(cli::Rank&)>& body) {
-  const auto broker = start_broker();
-  for (const std::string route : {"direct", "relay", "host", "net"}) {
-    if (route != "host" && route != "net" && !has_gpu()) continue;
-    SCOPED_TRACE(route);
-    const ScopedVariable required("GANGWAY_REQUIRE", route);
-    in_ranks(isolated(ranks, broker.get()), body);
-  }
-}
+class ExchangeOnLink : public OnLink {};
+INSTANTIATE_TEST_SUITE_P(, ExchangeOnLink, OnLink::routes(), OnLink::name);
 
 // Rank 0's group lists its calls against the order in which the others can take them, one at a
 // time.
-TEST(Exchange, AGroupsMessagesDoNotWaitForEachOther) {
-  on_every_route(3, [](cli::Rank& rank) {
+TEST_P(ExchangeOnLink, AGroupsMessagesDoNotWaitForEachOther) {
+  in_linked_ranks(3, [](cli::Rank& rank) {
     const std::size_t count = (rank.device().is_gpu() ? 20 : 2) * kMiB / sizeof(std::uint32_t) + 3;
     std::vector<Parcel> parcels;
     const auto add = [&](bool sends, int peer, std::uint32_t seed) {
@@ -98,8 +91,8 @@ TEST(Exchange, AGroupsMessagesDoNotWaitForEachOther) {
   });
 }
 
-TEST(Exchange, MessagesBetweenAPairKeepTheirOrder) {
-  on_every_route(3, [](cli::Rank& rank) {
+TEST_P(ExchangeOnLink, MessagesBetweenAPairKeepTheirOrder) {
+  in_linked_ranks(3, [](cli::Rank& rank) {
     std::mt19937 random(1);
     for (const int messages : {1, 5, 40, 400}) {
       std::vector<Parcel> parcels;
@@ -117,8 +110,8 @@ TEST(Exchange, MessagesBetweenAPairKeepTheirOrder) {
 }
 
 // NCCL does not promise this, but its buffers allow it, and so programs do it.
-TEST(Exchange, AFewSmallSendsNeedNoReceiverYet) {
-  on_every_route(2, [](cli::Rank& rank) {
+TEST_P(ExchangeOnLink, AFewSmallSendsNeedNoReceiverYet) {
+  in_linked_ranks(2, [](cli::Rank& rank) {
     std::vector<Parcel> parcels;
     parcels.reserve(16);
     for (int index = 0; index < 16; ++index) {
@@ -129,8 +122,8 @@ TEST(Exchange, AFewSmallSendsNeedNoReceiverYet) {
 }
 
 // The first is longer than the pipe. The next are about the most that goes in packets.
-TEST(Exchange, APairsMessagesArriveWhicheverRankIsLate) {
-  on_every_route(2, [](cli::Rank& rank) {
+TEST_P(ExchangeOnLink, APairsMessagesArriveWhicheverRankIsLate) {
+  in_linked_ranks(2, [](cli::Rank& rank) {
     const std::size_t most_in_packets = kMostPipePacketBytes / sizeof(std::uint32_t);
     const std::size_t long_one = (rank.device().is_gpu() ? 7 : 1) * kMiB + 1;
     std::uint32_t seed = 0;

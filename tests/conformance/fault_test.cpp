@@ -81,9 +81,12 @@ TEST(RandomFaults, EveryRankGetsItsResultOrANamedErrorAndNoneWithoutAFault) {
   }
 }
 
-TEST(Faults, AbortEndsAWaitAndANewCommunicatorWorks) {
+class FaultsOnLink : public OnLink {};
+INSTANTIATE_TEST_SUITE_P(, FaultsOnLink, OnLink::routes_and_sealed(), OnLink::name);
+
+TEST_P(FaultsOnLink, AbortEndsAWaitAndANewCommunicatorWorks) {
   const Semaphore aborted;
-  on_every_kind_of_link(2, [&](const Process& process) {
+  in_linked_processes(2, [&](const Process& process) {
     const Scratch scratch(process.device);
     for (const Collective& call : {kSmall, kLarge, kFromRank1, kLittleFromRank1}) {
       Comm comm = join(process);
@@ -186,9 +189,9 @@ TEST(Faults, ASplitThatFailsDoesNotWaitForAStuckStream) {
 }
 
 // Rank 2 makes no call, and hears of it all the same.
-TEST(Faults, ARankThatLeavesTooSoonIsNamedAndTheStreamIsHeld) {
+TEST_P(FaultsOnLink, ARankThatLeavesTooSoonIsNamedAndTheStreamIsHeld) {
   const Semaphore joined;
-  on_every_kind_of_link(3, [&](const Process& process) {
+  in_linked_processes(3, [&](const Process& process) {
     const Scratch scratch(process.device);
     for (const Collective& call :
          {Collective{.kind = Kind::kBroadcast, .root = 1, .count = 4}, kFromRank1}) {
@@ -319,7 +322,7 @@ struct Mismatch {
   const char* evidence;
 };
 
-TEST(Faults, CallsThatDifferAreAnErrorOnEveryRank) {
+TEST_P(FaultsOnLink, CallsThatDifferAreAnErrorOnEveryRank) {
   const auto broadcast = [](int root) {
     return Collective{.kind = Kind::kBroadcast, .root = root, .count = 4};
   };
@@ -343,30 +346,25 @@ TEST(Faults, CallsThatDifferAreAnErrorOnEveryRank) {
       {{send(4)}, {receive(kMiB, DataType::kFloat32)}, "ncclSend of 4 float32"},
       {{send(kMiB)}, {receive(4, DataType::kFloat32)}, "ncclRecv of 4 float32"},
       {{send(kMiB)}, {receive(kMiB, DataType::kInt32)}, "ncclRecv of 1048576 int32"}};
-  const auto broker = start_broker();
-  for (const char* route : {"", "relay"}) {
-    if (*route != '\0' && !has_gpu()) continue;
-    const ScopedVariable required("GANGWAY_REQUIRE", route);
-    in_processes(isolated(2, broker.get()), [&](const Process& process) {
-      const Scratch scratch(process.device);
-      for (const auto& [of_rank_0, of_rank_1, evidence] : mismatches) {
-        Comm comm = join(process);
-        Status submitted;
-        for (const Collective& call : process.rank == 0 ? of_rank_0 : of_rank_1) {
-          submitted = scratch.submit(call, comm);
-        }
-        const std::string error = await_failure(comm, kInvalidUsage);
-        EXPECT_TRUE(mentions(error, "[call-mismatch]"));
-        EXPECT_TRUE(mentions(error, evidence));
-        if (process.rank == 0) {
-          EXPECT_EQ(ncclCommAbort(comm), kSuccess);
-          continue;
-        }
-        EXPECT_TRUE(process.device.is_gpu() || !submitted);
-        scratch.abort_held(comm);
+  in_linked_processes(2, [&](const Process& process) {
+    const Scratch scratch(process.device);
+    for (const auto& [of_rank_0, of_rank_1, evidence] : mismatches) {
+      Comm comm = join(process);
+      Status submitted;
+      for (const Collective& call : process.rank == 0 ? of_rank_0 : of_rank_1) {
+        submitted = scratch.submit(call, comm);
       }
-    });
-  }
+      const std::string error = await_failure(comm, kInvalidUsage);
+      EXPECT_TRUE(mentions(error, "[call-mismatch]"));
+      EXPECT_TRUE(mentions(error, evidence));
+      if (process.rank == 0) {
+        EXPECT_EQ(ncclCommAbort(comm), kSuccess);
+        continue;
+      }
+      EXPECT_TRUE(process.device.is_gpu() || !submitted);
+      scratch.abort_held(comm);
+    }
+  });
 }
 
 TEST(Faults, AForkedChildHoldsNothingAndItsCommunicatorIsInert) {

@@ -10,6 +10,14 @@ namespace {
 
 constexpr unsigned kSecondsAllowed = 150;
 
+void as_rank(const Process& process, const std::function<void(cli::Rank&)>& body) {
+  const cli::Library library;
+  cli::Rank rank(library, process.device, {process.rank, process.ranks});
+  must(rank.join(process.next_id()));
+  body(rank);
+  must(rank.leave());
+}
+
 }  // namespace
 
 int launch_job(cli::Launch launch, const std::function<int(int rank)>& body) {
@@ -34,32 +42,38 @@ void in_processes(const cli::Launch& launch, const std::function<void(const Proc
 }
 
 void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& body) {
-  in_processes(launch, [&](const Process& process) {
-    const cli::Library library;
-    cli::Rank rank(library, process.device, {process.rank, process.ranks});
-    must(rank.join(process.next_id()));
-    body(rank);
-    must(rank.leave());
-  });
+  in_processes(launch, [&](const Process& process) { as_rank(process, body); });
 }
 
-void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body) {
-  const auto broker = start_broker();
-  for (const std::string way : {"host", "net", "direct", "relay", "sealed"}) {
-    if ((way != "host" && way != "net" && !has_gpu()) ||
-        (way == "sealed" && !why_no_isolation().empty()))
-      continue;
-    SCOPED_TRACE(way);
-    const ScopedVariable route("GANGWAY_REQUIRE", way == "sealed" ? "direct" : way);
-    in_processes(way == "sealed" ? cli::Launch{ranks, cli::Isolation::kSealed}
-                                 : isolated(ranks, broker.get()),
-                 body);
+void OnLink::SetUp() {
+  if (GetParam() != "host" && GetParam() != "net") {
+    SKIP_WITHOUT_GPU();
+  }
+  if (GetParam() == "sealed") {
+    SKIP_WITHOUT_ISOLATION();
   }
 }
 
+void OnLink::in_linked_processes(int ranks, const std::function<void(const Process&)>& body) {
+  const auto broker = start_broker();
+  const bool sealed = GetParam() == "sealed";
+  const ScopedVariable route("GANGWAY_REQUIRE", sealed ? "direct" : GetParam());
+  in_processes(sealed ? cli::Launch{ranks, cli::Isolation::kSealed} : isolated(ranks, broker.get()),
+               body);
+}
+
+void OnLink::in_linked_ranks(int ranks, const std::function<void(cli::Rank&)>& body) {
+  in_linked_processes(ranks, [&](const Process& process) { as_rank(process, body); });
+}
+
 cli::Launch isolated(int ranks, const cli::PrivateBroker* broker) {
+  const bool can_isolate = why_no_isolation().empty();
+  if (!can_isolate) {
+    ::testing::Test::RecordProperty("ran", "without isolation");
+    [] { GTEST_SKIP() << "it ran, but without isolation: " << why_no_isolation(); }();
+  }
   return {ranks,
-          why_no_isolation().empty() ? cli::Isolation::kContainer : cli::Isolation::kNone,
+          can_isolate ? cli::Isolation::kContainer : cli::Isolation::kNone,
           false,
           {},
           broker == nullptr ? "" : broker->directory()};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <functional>
 
 #include "cli/bench/rank.h"
@@ -27,10 +29,24 @@ void in_processes(const cli::Launch& launch, const std::function<void(const Proc
 // The same, as the ranks of one communicator.
 void in_ranks(const cli::Launch& launch, const std::function<void(cli::Rank&)>& body);
 
-// On each route that this machine has, and on a GPU also where no descriptor can cross.
-void on_every_kind_of_link(int ranks, const std::function<void(const Process&)>& body);
+// A test that runs once for each kind of link, and is skipped for those that this machine lacks.
+class OnLink : public ::testing::TestWithParam<std::string> {
+ public:
+  static auto routes() { return ::testing::Values("host", "net", "direct", "relay"); }
+  // "sealed" is `direct` where no descriptor can cross.
+  static auto routes_and_sealed() {
+    return ::testing::Values("host", "net", "direct", "relay", "sealed");
+  }
+  static std::string name(const ::testing::TestParamInfo<std::string>& info) { return info.param; }
 
-// Containers if they can be made here, and otherwise plain processes.
+ protected:
+  void SetUp() override;
+  static void in_linked_processes(int ranks, const std::function<void(const Process&)>& body);
+  static void in_linked_ranks(int ranks, const std::function<void(cli::Rank&)>& body);
+};
+
+// Containers if they can be made here. Otherwise plain processes, and the test counts as skipped
+// unless it fails.
 cli::Launch isolated(int ranks, const cli::PrivateBroker* broker = nullptr);
 
 std::unique_ptr<cli::PrivateBroker> start_broker(broker::Usage quota = broker::kDefaultQuota);
