@@ -22,7 +22,7 @@ struct Neighbour {
 };
 
 // Who the ranks are, and on what terms this one joins them.
-struct Roster {
+struct RankTable {
   Key key{};
   std::vector<Identity> identities;  // By rank, as is the next.
   std::vector<Endpoint> endpoints;
@@ -44,10 +44,10 @@ struct Assembly {
     executor.reset();
     pipes.reset();
     neighbours.clear();
-    latecomers.clear();
+    lazy_peers.clear();
     pinned_board.reset();
     gpu.reset();
-    if (scope) cuda::catch_up();
+    if (scope) cuda::flush_deferred();
   }
 
   // Tells the peers that this rank has gone.
@@ -59,7 +59,7 @@ struct Assembly {
   int rank() const { return neighbourhood.rank(); }
   int ranks() const { return neighbourhood.ranks(); }
 
-  Roster roster;
+  RankTable rank_table;
   std::optional<Islands> islands;  // If all-reduces may run in stages.
   Neighbourhood neighbourhood;     // Whom this rank's collectives are joined to.
   std::vector<Ring> rings;         // Those that large messages take. None if they use the mesh.
@@ -67,7 +67,7 @@ struct Assembly {
   ExecutorChoice choice;
   std::optional<Gpu> gpu;
   std::vector<Neighbour> neighbours;  // In rank order.
-  std::list<Neighbour> latecomers;    // Joined for a first send or receive.
+  std::list<Neighbour> lazy_peers;    // Joined for a first send or receive.
   cuda::PinnedMemory pinned_board;
   std::vector<std::uint32_t> plain_board;
   Board board;  // In one of those two.

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "base/thread.h"
-#include "comm/disposal.h"
-#include "comm/latecomers.h"
+#include "comm/deferred_destroy.h"
+#include "comm/lazy_connect.h"
 
 namespace gangway {
 namespace {
@@ -18,12 +18,12 @@ Failure revoked() {
 
 Communicator::Communicator(std::unique_ptr<Assembly> assembly, bool blocking)
     : assembly_(std::move(assembly)), blocking_(blocking) {
-  enrol(*assembly_);
+  register_resources(*assembly_);
 }
 
 Communicator::~Communicator() {
   catching([this]() -> Status {
-    dispose_of(std::move(assembly_), stage_ == Stage::kAborted);
+    destroy_when_idle(std::move(assembly_), stage_ == Stage::kAborted);
     return {};
   });
 }
@@ -56,19 +56,19 @@ Status Communicator::check(const Call& call) const {
   return {};
 }
 
-std::vector<int> Communicator::strangers(std::span<const Call> calls) {
+std::vector<int> Communicator::unconnected_peers(std::span<const Call> calls) {
   if (ranks() <= kMaxPorts) return {};
   const std::lock_guard lock(running_);
   list_transfers(calls);
-  return find_strangers();
+  return find_unconnected_peers();
 }
 
 Status Communicator::link(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_TRY(require_active());
   list_transfers(calls);
-  const std::vector<int> unlinked = find_strangers();
-  return unlinked.empty() ? Status() : join_latecomers(*assembly_, unlinked);
+  const std::vector<int> unlinked = find_unconnected_peers();
+  return unlinked.empty() ? Status() : connect_lazily(*assembly_, unlinked);
 }
 
 void Communicator::list_transfers(std::span<const Call> calls) {
@@ -79,7 +79,7 @@ void Communicator::list_transfers(std::span<const Call> calls) {
   }
 }
 
-std::vector<int> Communicator::find_strangers() const {
+std::vector<int> Communicator::find_unconnected_peers() const {
   std::vector<int> found;
   for (const Transfer& transfer : transfers_) {
     if (!assembly_->pipes->reach(transfer.peer)) found.push_back(transfer.peer);
@@ -164,10 +164,10 @@ Status Communicator::require_sound() {
 }
 
 Status Communicator::state() {
-  Status errands = state_of_errands();
-  if (!errands && errands.error().code == Code::kInProgress) return errands;
+  Status jobs = state_of_jobs();
+  if (!jobs && jobs.error().code == Code::kInProgress) return jobs;
   GW_TRY(require_sound());
-  GW_TRY(std::move(errands));
+  GW_TRY(std::move(jobs));
   if (!draining_) return {};
   GW_ASSIGN(const bool finished, assembly_->executor->finishes_by(Clock::now()));
   if (!finished) return in_progress();
@@ -175,26 +175,26 @@ Status Communicator::state() {
   return {};
 }
 
-void Communicator::adopt(std::shared_ptr<Errand> errand) {
-  state_of_errands();
-  const std::lock_guard lock(errands_mutex_);
-  if (stage_ == Stage::kAborted) errand->cancel(aborted().value());
-  errand_failure_ = {};
-  errands_.push_back(std::move(errand));
+void Communicator::adopt(std::shared_ptr<AsyncJob> job) {
+  state_of_jobs();
+  const std::lock_guard lock(jobs_mutex_);
+  if (stage_ == Stage::kAborted) job->cancel(aborted().value());
+  job_failure_ = {};
+  jobs_.push_back(std::move(job));
 }
 
-Status Communicator::state_of_errands() {
-  const std::lock_guard lock(errands_mutex_);
+Status Communicator::state_of_jobs() {
+  const std::lock_guard lock(jobs_mutex_);
   bool pending = false;
-  std::erase_if(errands_, [&](const std::shared_ptr<Errand>& errand) {
-    Status outcome = errand->outcome();
+  std::erase_if(jobs_, [&](const std::shared_ptr<AsyncJob>& job) {
+    Status outcome = job->outcome();
     const bool ended = outcome || outcome.error().code != Code::kInProgress;
     // The caller of a blocking one is told directly.
-    if (errand->in_background() && ended) keep_first_error(errand_failure_, std::move(outcome));
-    pending |= errand->in_background() && !ended;
+    if (job->in_background() && ended) keep_first_error(job_failure_, std::move(outcome));
+    pending |= job->in_background() && !ended;
     return ended;
   });
-  return pending ? in_progress() : errand_failure_;
+  return pending ? in_progress() : job_failure_;
 }
 
 Status Communicator::leave_active_stage(Stage next) {
@@ -229,16 +229,16 @@ void Communicator::stop(const char* how, const Error& reason) {
   monitor_.leave(how);
   assembly_->pipes->abort();
   assembly_->executor->abort();
-  std::unique_lock lock(errands_mutex_);
-  const auto errands = std::exchange(errands_, {});
-  errand_failure_ = {};
+  std::unique_lock lock(jobs_mutex_);
+  const auto jobs = std::exchange(jobs_, {});
+  job_failure_ = {};
   lock.unlock();
-  for (const auto& errand : errands) errand->cancel(reason);
-  for (const auto& errand : errands) errand->wait();
+  for (const auto& job : jobs) job->cancel(reason);
+  for (const auto& job : jobs) job->wait();
 }
 
-Status Communicator::drain(bool patiently) {
-  if (!patiently) {
+Status Communicator::drain(bool blocks) {
+  if (!blocks) {
     draining_ = true;
     return state();
   }
@@ -246,8 +246,7 @@ Status Communicator::drain(bool patiently) {
   for (bool finished = false; !finished;) {
     if (stage_ == Stage::kAborted) return aborted();
     GW_TRY(require_sound());
-    if (const Status errands = state_of_errands();
-        !errands && errands.error().code == Code::kInProgress) {
+    if (const Status jobs = state_of_jobs(); !jobs && jobs.error().code == Code::kInProgress) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       continue;
     }

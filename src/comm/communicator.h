@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 
-#include "comm/errand.h"
+#include "comm/async_job.h"
+#include "comm/init.h"
 #include "comm/operators.h"
-#include "comm/setup.h"
 
 namespace gangway {
 
@@ -29,7 +29,7 @@ class Communicator {
   Assembly& assembly() const { return *assembly_; }
   Operators& operators() { return operators_; }
   bool is_sibling_of(const Communicator& other) const {
-    return assembly_->roster.endpoints[0].name == other.assembly_->roster.endpoints[0].name;
+    return assembly_->rank_table.endpoints[0].name == other.assembly_->rank_table.endpoints[0].name;
   }
   // Whether calls may wait for other ranks before they return.
   bool is_blocking() const { return blocking_; }
@@ -41,7 +41,7 @@ class Communicator {
   // Refuses what no rank could run, with no effect on the communicator.
   Status check(const Call& call) const;
   // The ranks that these calls need a first link to.
-  std::vector<int> strangers(std::span<const Call> calls);
+  std::vector<int> unconnected_peers(std::span<const Call> calls);
   // Makes those links, and so waits for those ranks.
   Status link(std::span<const Call> calls);
   // For checked and linked calls, which form one task. Any error but a wrong argument or usage is
@@ -57,7 +57,7 @@ class Communicator {
   // Fails for a failed communicator, unless it has been revoked.
   Status require_sound();
   // Lets state() report it and abort() end it.
-  void adopt(std::shared_ptr<Errand> errand);
+  void adopt(std::shared_ptr<AsyncJob> job);
   // Every rank counts alike, since all take part in every split.
   int next_split() { return ++splits_; }
 
@@ -67,8 +67,8 @@ class Communicator {
   // The same, in any stage and with finalising still allowed.
   void revoke_for_shrink();
   void abort();
-  // Waits for all calls so far, or if not `patiently` has state() report when they have ended.
-  Status drain(bool patiently);
+  // Waits for all calls so far, or if not `blocks` has state() report when they have ended.
+  Status drain(bool blocks);
 
  private:
   enum class Stage : std::uint8_t { kActive, kFinalising, kRevoked, kAborted };
@@ -76,11 +76,11 @@ class Communicator {
   Status require_active() const;
   Status leave_active_stage(Stage next);
   void list_transfers(std::span<const Call> calls);
-  std::vector<int> find_strangers() const;
+  std::vector<int> find_unconnected_peers() const;
   // With `running_` held. False if there is nothing to run, and otherwise end_task() must follow.
   Result<bool> begin_task(std::span<const Call> calls);
   Status end_task(std::span<const Call> calls, Status status);
-  Status state_of_errands();
+  Status state_of_jobs();
   void stop(const char* how, const Error& reason);
 
   std::unique_ptr<Assembly> assembly_;
@@ -97,9 +97,9 @@ class Communicator {
   Exchange exchange_;
   bool has_captured_ = false;
 
-  std::mutex errands_mutex_;
-  std::vector<std::shared_ptr<Errand>> errands_;
-  Status errand_failure_;
+  std::mutex jobs_mutex_;
+  std::vector<std::shared_ptr<AsyncJob>> jobs_;
+  Status job_failure_;
 };
 
 }  // namespace gangway

@@ -22,7 +22,7 @@ Group& Group::of_this_thread() {
 Status Group::end() {
   if (depth_ == 0) return fail(Code::kInvalidUsage, "no group is open on this thread");
   if (--depth_ > 0) return {};
-  Status status = catching([this] { return run_errands(std::exchange(errands_, {})); });
+  Status status = catching([this] { return run_async_jobs(std::exchange(jobs_, {})); });
   keep_worse(status, catching([this] { return submit(shares_); }));
   drop_calls();
   for (const auto& teardown : std::exchange(teardowns_, {})) keep_worse(status, teardown());
@@ -37,15 +37,15 @@ bool Group::drop_calls() {
   return true;
 }
 
-Status Group::add_errand(std::shared_ptr<Errand> errand) {
-  if (!is_open()) return errand->start();
-  errands_.push_back(std::move(errand));
+Status Group::add_job(std::shared_ptr<AsyncJob> job) {
+  if (!is_open()) return job->start();
+  jobs_.push_back(std::move(job));
   return {};
 }
 
 Status Group::add_call(const std::shared_ptr<Communicator>& communicator, const Call& call) {
   if (!is_open()) {
-    if (communicator->strangers({&call, 1}).empty()) return communicator->run({&call, 1});
+    if (communicator->unconnected_peers({&call, 1}).empty()) return communicator->run({&call, 1});
     return submit({{communicator, {call}}});
   }
   auto share = std::ranges::find(shares_, communicator, &Share::communicator);
@@ -61,14 +61,14 @@ Status Group::add_teardown(std::function<Status()> teardown) {
   return {};
 }
 
-Status Group::run_errands(const std::vector<std::shared_ptr<Errand>>& errands) {
+Status Group::run_async_jobs(const std::vector<std::shared_ptr<AsyncJob>>& jobs) {
   Status status;
   std::vector<std::function<Status()>> blocking;
-  for (const auto& errand : errands) {
-    if (errand->in_background()) {
-      keep_worse(status, errand->start());
+  for (const auto& job : jobs) {
+    if (job->in_background()) {
+      keep_worse(status, job->start());
     } else {
-      blocking.emplace_back([&errand] { return errand->start(); });
+      blocking.emplace_back([&job] { return job->start(); });
     }
   }
   if (!blocking.empty()) keep_worse(status, run_together(blocking));
@@ -79,7 +79,7 @@ Status Group::run_errands(const std::vector<std::shared_ptr<Errand>>& errands) {
 Status Group::submit(const std::vector<Share>& shares) {
   std::vector<std::function<Status()>> links;
   for (const Share& share : shares) {
-    if (share.communicator->strangers(share.calls).empty()) continue;
+    if (share.communicator->unconnected_peers(share.calls).empty()) continue;
     links.emplace_back([share] { return share.communicator->link(share.calls); });
   }
   if (links.empty()) return run_shares(shares);
@@ -90,9 +90,9 @@ Status Group::submit(const std::vector<Share>& shares) {
     GW_TRY(run_together(links));
     return run_shares(shares);
   };
-  GW_ASSIGN(const auto errand, Errand::create("a first send or receive", link_and_run, !blocking));
-  for (const Share& share : shares) share.communicator->adopt(errand);
-  return errand->start();
+  GW_ASSIGN(const auto job, AsyncJob::create("a first send or receive", link_and_run, !blocking));
+  for (const Share& share : shares) share.communicator->adopt(job);
+  return job->start();
 }
 
 // On the CPU each communicator needs a thread, since they may be ranks of one job.

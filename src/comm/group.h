@@ -21,7 +21,7 @@ class Group {
   // Whether there were any.
   bool drop_calls();
 
-  Status add_errand(std::shared_ptr<Errand> errand);
+  Status add_job(std::shared_ptr<AsyncJob> job);
   Status add_call(const std::shared_ptr<Communicator>& communicator, const Call& call);
   // Finalising and destroying come last, so that all aborts of a group precede any wait.
   Status add_teardown(std::function<Status()> teardown);
@@ -29,12 +29,12 @@ class Group {
  private:
   using Share = Communicator::Share;
 
-  static Status run_errands(const std::vector<std::shared_ptr<Errand>>& errands);
+  static Status run_async_jobs(const std::vector<std::shared_ptr<AsyncJob>>& jobs);
   static Status submit(const std::vector<Share>& shares);
   static Status run_shares(const std::vector<Share>& shares);
 
   int depth_ = 0;
-  std::vector<std::shared_ptr<Errand>> errands_;
+  std::vector<std::shared_ptr<AsyncJob>> jobs_;
   std::vector<Share> shares_;  // In the order of their first calls.
   std::vector<Call> spare_;    // Room from an earlier group, so that the usual one allocates none.
   std::vector<std::function<Status()>> teardowns_;

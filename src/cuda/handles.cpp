@@ -50,7 +50,7 @@ Result<PinnedMemory> allocate_pinned(std::size_t bytes) {
 }
 
 Status finish(StreamHandle stream) {
-  if (!Postponement::is_in_force()) return GW_CUDA(cuStreamSynchronize, stream);
+  if (!DeferFrees::is_in_force()) return GW_CUDA(cuStreamSynchronize, stream);
   while (true) {
     GW_ASSIGN(const bool finished, finishes_by(stream, after(std::chrono::milliseconds(10))));
     if (finished) return {};

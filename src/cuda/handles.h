@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include "base/deadline.h"
+#include "cuda/defer_frees.h"
 #include "cuda/driver.h"
-#include "cuda/postponement.h"
 
 // Owners of driver handles. Each is made, and must be dropped, with its context current.
 
@@ -25,7 +25,7 @@ using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<kRelease>>
 template <auto kRelease>
 struct MemoryReleaser {
   void operator()(std::byte* address) const {
-    give_back([address] { (driver().*kRelease)(address); });
+    release([address] { (driver().*kRelease)(address); });
   }
 };
 
@@ -47,7 +47,7 @@ Result<DeviceMemory> allocate_device(std::size_t bytes);
 // Zeroed.
 Result<PinnedMemory> allocate_pinned(std::size_t bytes);
 
-// Under a Postponement an interruption ends the wait, since the stream may share one of the GPU's
+// Under a DeferFrees an interruption ends the wait, since the stream may share one of the GPU's
 // queues with one that is stuck.
 Status finish(StreamHandle stream);
 // Returns once the bytes are zero.

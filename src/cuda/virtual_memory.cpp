@@ -58,7 +58,7 @@ bool holds_imex_channel(Device device) {
 }
 
 void Unmapper::operator()(Address address) const {
-  give_back([address, size = bytes] {
+  release([address, size = bytes] {
     driver().cuMemUnmap(address, size);
     driver().cuMemAddressFree(address, size);
   });

@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "nccl/submission.h"
+#include "nccl/call_args.h"
 
 namespace gangway::nccl {
 
@@ -10,67 +10,67 @@ extern "C" {
 
 ResultCode ncclAllReduce(const void* input, void* output, std::size_t count, int type, int op,
                          Comm comm, Stream stream) {
-  const Submission own{Kind::kAllReduce, input, output, count, type, stream, op};
-  return serve(__func__, own, input, output, count, type, op, comm, stream);
+  const CallArgs own{Kind::kAllReduce, input, output, count, type, stream, op};
+  return dispatch(__func__, own, input, output, count, type, op, comm, stream);
 }
 
 ResultCode ncclAllGather(const void* input, void* output, std::size_t count, int type, Comm comm,
                          Stream stream) {
-  const Submission own{Kind::kAllGather, input, output, count, type, stream};
-  return serve(__func__, own, input, output, count, type, comm, stream);
+  const CallArgs own{Kind::kAllGather, input, output, count, type, stream};
+  return dispatch(__func__, own, input, output, count, type, comm, stream);
 }
 
 ResultCode ncclReduceScatter(const void* input, void* output, std::size_t count, int type, int op,
                              Comm comm, Stream stream) {
-  const Submission own{Kind::kReduceScatter, input, output, count, type, stream, op};
-  return serve(__func__, own, input, output, count, type, op, comm, stream);
+  const CallArgs own{Kind::kReduceScatter, input, output, count, type, stream, op};
+  return dispatch(__func__, own, input, output, count, type, op, comm, stream);
 }
 
 ResultCode ncclBroadcast(const void* input, void* output, std::size_t count, int type, int root,
                          Comm comm, Stream stream) {
-  const Submission own{Kind::kBroadcast, input, output, count, type, stream, 0, root};
-  return serve(__func__, own, input, output, count, type, root, comm, stream);
+  const CallArgs own{Kind::kBroadcast, input, output, count, type, stream, 0, root};
+  return dispatch(__func__, own, input, output, count, type, root, comm, stream);
 }
 
 ResultCode ncclBcast(void* buffer, std::size_t count, int type, int root, Comm comm,
                      Stream stream) {
-  const Submission own{Kind::kBroadcast, buffer, buffer, count, type, stream, 0, root};
-  return serve(__func__, own, buffer, count, type, root, comm, stream);
+  const CallArgs own{Kind::kBroadcast, buffer, buffer, count, type, stream, 0, root};
+  return dispatch(__func__, own, buffer, count, type, root, comm, stream);
 }
 
 ResultCode ncclReduce(const void* input, void* output, std::size_t count, int type, int op,
                       int root, Comm comm, Stream stream) {
-  const Submission own{Kind::kReduce, input, output, count, type, stream, op, root};
-  return serve(__func__, own, input, output, count, type, op, root, comm, stream);
+  const CallArgs own{Kind::kReduce, input, output, count, type, stream, op, root};
+  return dispatch(__func__, own, input, output, count, type, op, root, comm, stream);
 }
 
 ResultCode ncclAlltoAll(const void* input, void* output, std::size_t count, int type, Comm comm,
                         Stream stream) {
-  const Submission own{Kind::kAllToAll, input, output, count, type, stream};
-  return serve(__func__, own, input, output, count, type, comm, stream);
+  const CallArgs own{Kind::kAllToAll, input, output, count, type, stream};
+  return dispatch(__func__, own, input, output, count, type, comm, stream);
 }
 
 ResultCode ncclGather(const void* input, void* output, std::size_t count, int type, int root,
                       Comm comm, Stream stream) {
-  const Submission own{Kind::kGather, input, output, count, type, stream, 0, root};
-  return serve(__func__, own, input, output, count, type, root, comm, stream);
+  const CallArgs own{Kind::kGather, input, output, count, type, stream, 0, root};
+  return dispatch(__func__, own, input, output, count, type, root, comm, stream);
 }
 
 ResultCode ncclScatter(const void* input, void* output, std::size_t count, int type, int root,
                        Comm comm, Stream stream) {
-  const Submission own{Kind::kScatter, input, output, count, type, stream, 0, root};
-  return serve(__func__, own, input, output, count, type, root, comm, stream);
+  const CallArgs own{Kind::kScatter, input, output, count, type, stream, 0, root};
+  return dispatch(__func__, own, input, output, count, type, root, comm, stream);
 }
 
 ResultCode ncclSend(const void* input, std::size_t count, int type, int peer, Comm comm,
                     Stream stream) {
-  const Submission own{Kind::kSend, input, nullptr, count, type, stream, 0, peer};
-  return serve(__func__, own, input, count, type, peer, comm, stream);
+  const CallArgs own{Kind::kSend, input, nullptr, count, type, stream, 0, peer};
+  return dispatch(__func__, own, input, count, type, peer, comm, stream);
 }
 
 ResultCode ncclRecv(void* output, std::size_t count, int type, int peer, Comm comm, Stream stream) {
-  const Submission own{Kind::kReceive, nullptr, output, count, type, stream, 0, peer};
-  return serve(__func__, own, output, count, type, peer, comm, stream);
+  const CallArgs own{Kind::kReceive, nullptr, output, count, type, stream, 0, peer};
+  return dispatch(__func__, own, output, count, type, peer, comm, stream);
 }
 
 ResultCode ncclRedOpCreatePreMulSum(int* op, void* scalar, int type, int residence, Comm comm) {
@@ -88,11 +88,11 @@ ResultCode ncclRedOpCreatePreMulSum(int* op, void* scalar, int type, int residen
     *op = communicator->operators().add(element, factor);
     return {};
   };
-  return serve(__func__, own, op, scalar, type, residence, comm);
+  return dispatch(__func__, own, op, scalar, type, residence, comm);
 }
 
 ResultCode ncclRedOpDestroy(int op, Comm comm) {
-  return serve(
+  return dispatch(
       __func__, [&](Own communicator) { return communicator->operators().remove(op); }, op, comm);
 }
 }

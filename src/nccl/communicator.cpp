@@ -7,14 +7,14 @@ namespace gangway::nccl {
 namespace {
 
 // Gives what the handle stood for, once nothing more can come of its init.
-Result<Referent> end_handle(Comm comm) {
-  GW_ASSIGN(const Referent referent, look_up(comm));
-  if (referent.init) {
-    referent.init->cancel(aborted().value());
-    referent.init->wait();
+Result<CommEntry> end_handle(Comm comm) {
+  GW_ASSIGN(const CommEntry entry, look_up(comm));
+  if (entry.init) {
+    entry.init->cancel(aborted().value());
+    entry.init->wait();
   }
   // A blocking init that fails releases its handle itself.
-  return referent.init ? release_handle(comm).value_or(Referent{}) : release_handle(comm);
+  return entry.init ? release_handle(comm).value_or(CommEntry{}) : release_handle(comm);
 }
 
 template <class Read>
@@ -22,7 +22,7 @@ ResultCode query(const char* call, Comm comm, int* out, Read read) {
   const auto own = [&](Own communicator) {
     return require(out, "the pointer for the answer").map([&] { *out = read(*communicator); });
   };
-  return serve(call, own, comm, out);
+  return dispatch(call, own, comm, out);
 }
 
 Status drain_after_group(Own communicator) {
@@ -41,7 +41,7 @@ ResultCode ncclCommRevoke(Comm comm, int flags) {
     GW_TRY(communicator->revoke());
     return drain_after_group(communicator);
   };
-  return serve(__func__, own, comm, flags);
+  return dispatch(__func__, own, comm, flags);
 }
 
 ResultCode ncclCommFinalize(Comm comm) {
@@ -53,23 +53,23 @@ ResultCode ncclCommFinalize(Comm comm) {
       return communicator->drain(communicator->is_blocking());
     });
   };
-  return serve(__func__, own, comm);
+  return dispatch(__func__, own, comm);
 }
 
 ResultCode ncclCommDestroy(Comm comm) {
   if (comm == nullptr || is_inherited(comm)) return kSuccess;
   const char* call = __func__;
   return guard(call, [&]() -> Result<ResultCode> {
-    GW_ASSIGN(const Referent referent, look_up(comm));
-    if (referent.handed_over != nullptr) {
+    GW_ASSIGN(const CommEntry entry, look_up(comm));
+    if (entry.handed_over != nullptr) {
       GW_TRY(end_handle(comm));
-      return stock::call(call, referent.handed_over);
+      return stock::call(call, entry.handed_over);
     }
     // The handle lasts through the wait, so that another thread can still abort it.
     return conclude(call, Group::of_this_thread().add_teardown([comm, call]() -> Status {
-      const auto communicator = look_up(comm).value_or(Referent{}).own;
+      const auto communicator = look_up(comm).value_or(CommEntry{}).own;
       // A failure was reported when it happened, and must not keep the program from cleaning up.
-      if (communicator && !communicator->drain(/*patiently=*/true)) communicator->abort();
+      if (communicator && !communicator->drain(/*blocks=*/true)) communicator->abort();
       const auto ended = end_handle(comm);
       if (ended && ended->handed_over != nullptr) stock::call(call, ended->handed_over);
       return communicator ? Status() : status_of(ended);
@@ -81,11 +81,11 @@ ResultCode ncclCommAbort(Comm comm) {
   if (comm == nullptr || is_inherited(comm)) return kSuccess;
   const char* call = __func__;
   return guard(call, [&]() -> Result<ResultCode> {
-    GW_ASSIGN(const Referent referent, end_handle(comm));
-    if (referent.handed_over != nullptr) return stock::call(call, referent.handed_over);
-    if (referent.own) referent.own->abort();
+    GW_ASSIGN(const CommEntry entry, end_handle(comm));
+    if (entry.handed_over != nullptr) return stock::call(call, entry.handed_over);
+    if (entry.own) entry.own->abort();
     // Holds it to the end of a group, when its memory need not wait for the group's other aborts.
-    return conclude(call, Group::of_this_thread().add_teardown([referent] { return Status(); }));
+    return conclude(call, Group::of_this_thread().add_teardown([entry] { return Status(); }));
   });
 }
 
@@ -93,16 +93,16 @@ ResultCode ncclCommGetAsyncError(Comm comm, ResultCode* out) {
   const char* call = __func__;
   return guard(call, [&]() -> Result<ResultCode> {
     GW_TRY(require(out, "the pointer for the answer"));
-    GW_ASSIGN(const Referent referent, look_up(comm));
-    if (referent.init) {
-      const Status init = referent.init->outcome();
+    GW_ASSIGN(const CommEntry entry, look_up(comm));
+    if (entry.init) {
+      const Status init = entry.init->outcome();
       *out = init ? kInProgress : conclude(call, init);
-    } else if (referent.own) {
-      *out = conclude(call, referent.own->state());
-    } else if (referent.handed_over == nullptr) {
+    } else if (entry.own) {
+      *out = conclude(call, entry.own->state());
+    } else if (entry.handed_over == nullptr) {
       *out = kInProgress;
     } else {
-      const ResultCode asked = stock::call(call, referent.handed_over, out);
+      const ResultCode asked = stock::call(call, entry.handed_over, out);
       if (asked == kSuccess) stock::pass_on(call, *out);
       return asked;
     }

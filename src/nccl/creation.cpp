@@ -1,10 +1,10 @@
 #include <numeric>
 
-#include "base/witness.h"
-#include "comm/announcement.h"
-#include "comm/card.h"
+#include "base/launcher_notify.h"
 #include "comm/group.h"
-#include "comm/offspring.h"
+#include "comm/init_log.h"
+#include "comm/peer_info.h"
+#include "comm/split.h"
 #include "nccl/handles.h"
 #include "rendezvous/hosting.h"
 
@@ -15,7 +15,7 @@ namespace {
 
 // Whether all is to go straight to NCCL, which is then loaded.
 Result<bool> is_switched_off() {
-  tell_launcher();
+  notify_launcher();
   GW_ASSIGN(const Mode mode, chosen_mode());
   if (mode != Mode::kOff) return false;
   GW_TRY(stock::load());
@@ -25,11 +25,11 @@ Result<bool> is_switched_off() {
 
 // A rank that is switched off still answers an id of gangway's, so that all ranks agree.
 Result<bool> bypasses(const Id& id, int rank, int ranks) {
-  tell_launcher();
+  notify_launcher();
   if (UniqueId::is_gangways(id)) return false;
   GW_ASSIGN(const bool off, is_switched_off());
   if (off && rank >= 0 && rank < ranks && ranks <= kMaxRanks) {
-    announce_passing_on(rank, ranks, *stock::load());
+    log_bypass(rank, ranks, *stock::load());
   }
   return off;
 }
@@ -39,45 +39,45 @@ Status check_rank_count(int ranks) {
   return fail(Code::kInvalidArgument, "the rank count {} is not from 1 to {}", ranks, kMaxRanks);
 }
 
-Result<Referent> start_nccl(const InitRequest& request, const Id& id, const Config& config) {
+Result<CommEntry> start_nccl(const InitRequest& request, const Id& id, const Config& config) {
   std::optional<cuda::ContextScope> scope;
   if (*request.gpu) scope.emplace((*request.gpu)->handle);
   stock::note_use();
-  Referent referent;
+  CommEntry entry;
   const auto bytes = config.bytes_for_nccl();
   const ResultCode result =
       bytes.empty()
-          ? stock::call("ncclCommInitRank", &referent.handed_over, request.ranks, id, request.rank)
-          : stock::call("ncclCommInitRankConfig", &referent.handed_over, request.ranks, id,
+          ? stock::call("ncclCommInitRank", &entry.handed_over, request.ranks, id, request.rank)
+          : stock::call("ncclCommInitRankConfig", &entry.handed_over, request.ranks, id,
                         request.rank, bytes.data());
-  if (result == kSuccess || result == kInProgress) return referent;
+  if (result == kSuccess || result == kInProgress) return entry;
   return fail(code_of(result), "{}. GANGWAY_MODE=on keeps a job from being handed over",
               last_error());
 }
 
-Result<Referent> form(InitRequest request, const Config& config) {
-  request.successor = stock::as_successor();
+Result<CommEntry> make_communicator(InitRequest request, const Config& config) {
+  request.fallback = stock::as_fallback();
   request.most_blocks = config.most_blocks();
   request.name = config.name();
-  GW_ASSIGN(Formation formation, assemble(request));
-  if (const Id* id = std::get_if<Id>(&formation)) return start_nccl(request, *id, config);
-  return Referent{
-      std::make_shared<Communicator>(std::move(std::get<0>(formation)), config.blocking())};
+  GW_ASSIGN(InitResult result, init_comm(request));
+  if (const Id* id = std::get_if<Id>(&result)) return start_nccl(request, *id, config);
+  return CommEntry{
+      std::make_shared<Communicator>(std::move(std::get<0>(result)), config.blocking())};
 }
 
 Status start_init(Comm* out, InitRequest request, const Config& config) {
   auto* const handle = reserve_handle(config);
   const std::string name = text("init of rank {}", request.rank);
   const auto init = [handle, request = std::move(request), config] {
-    return form(request, config).map([&](Referent referent) {
-      fill_handle(handle, std::move(referent));
+    return make_communicator(request, config).map([&](CommEntry entry) {
+      fill_handle(handle, std::move(entry));
     });
   };
-  Status status = Errand::create(name, init, !config.blocking()).and_then([&](const auto& errand) {
-    set_init(handle, errand);
+  Status status = AsyncJob::create(name, init, !config.blocking()).and_then([&](const auto& job) {
+    set_init(handle, job);
     // Now, so that another thread can abort it. By the end of a group, `out` may also be gone.
     std::atomic_ref(*out).store(handle);
-    return Group::of_this_thread().add_errand(errand);
+    return Group::of_this_thread().add_job(job);
   });
   if (!status && status.error().code != Code::kInProgress) {
     release_handle(handle);
@@ -121,26 +121,26 @@ Status init_all(Comm* out, int ranks, const int* devices) {
 }
 
 // `find_members` gives none if this rank is to have no part in the new communicator.
-Status start_offspring(Comm parent_handle, Own parent, Comm* out, const ConfigLayout* given,
-                       const std::string& topic, bool needs_health,
-                       std::function<Result<Members>()> find_members) {
+Status start_child_init(Comm parent_handle, Own parent, Comm* out, const ConfigLayout* given,
+                        const std::string& tag, bool needs_health,
+                        std::function<Result<Members>()> find_members) {
   GW_ASSIGN(const Config config, given != nullptr ? Config::read(given) : config_of(parent_handle));
-  const auto beget = [=, find_members = std::move(find_members)]() -> Status {
+  const auto init_child = [=, find_members = std::move(find_members)]() -> Status {
     const auto guard = parent->assembly().monitor->watch_wait({.ends_on_failure = needs_health});
     GW_ASSIGN(const Members members, find_members());
     if (members.empty()) return {};
-    GW_ASSIGN(InitRequest request, conceive(parent->assembly(), topic, members));
-    GW_ASSIGN(Referent referent, form(std::move(request), config));
+    GW_ASSIGN(InitRequest request, prepare_child(parent->assembly(), tag, members));
+    GW_ASSIGN(CommEntry entry, make_communicator(std::move(request), config));
     // Only now, as in NCCL: a program may take that for the sign that the communicator is ready.
     auto* const handle = reserve_handle(config);
-    fill_handle(handle, std::move(referent));
+    fill_handle(handle, std::move(entry));
     std::atomic_ref(*out).store(handle);
     return {};
   };
   const std::string name = text("split or shrink on rank {}", parent->rank());
-  GW_ASSIGN(const auto errand, Errand::create(name, beget, !parent->is_blocking()));
-  parent->adopt(errand);
-  return Group::of_this_thread().add_errand(errand);
+  GW_ASSIGN(const auto job, AsyncJob::create(name, init_child, !parent->is_blocking()));
+  parent->adopt(job);
+  return Group::of_this_thread().add_job(job);
 }
 
 Result<Members> all_but(const Communicator& parent, const int* excluded, int count) {
@@ -232,13 +232,13 @@ ResultCode ncclCommSplit(Comm comm, int colour, int key, Comm* out, const Config
     }
     GW_TRY(Config::read(config));
     GW_TRY(parent->require_sound());
-    const std::string topic = text("split {}", parent->next_split());
-    return start_offspring(comm, parent, out, config, topic, /*needs_health=*/!parent->is_revoked(),
-                           [parent, topic, colour, key] {
-                             return agree_on_split(parent->assembly(), topic, colour, key);
-                           });
+    const std::string tag = text("split {}", parent->next_split());
+    return start_child_init(comm, parent, out, config, tag, /*needs_health=*/!parent->is_revoked(),
+                            [parent, tag, colour, key] {
+                              return agree_on_split(parent->assembly(), tag, colour, key);
+                            });
   };
-  return serve(__func__, own, comm, colour, key, out, config);
+  return dispatch(__func__, own, comm, colour, key, out, config);
 }
 
 ResultCode ncclCommShrink(Comm comm, const int* excluded, int count, Comm* out,
@@ -254,10 +254,10 @@ ResultCode ncclCommShrink(Comm comm, const int* excluded, int count, Comm* out,
     GW_TRY(Config::read(config));
     if (flags == kShrinkAfterAbort) parent->revoke_for_shrink();
     // Those that were left out of an earlier shrink could not count it.
-    return start_offspring(comm, parent, out, config, "shrink " + wire::encode(members),
-                           /*needs_health=*/false, [members] { return Members(members); });
+    return start_child_init(comm, parent, out, config, "shrink " + wire::encode(members),
+                            /*needs_health=*/false, [members] { return Members(members); });
   };
-  return serve(__func__, own, comm, excluded, count, out, config, flags);
+  return dispatch(__func__, own, comm, excluded, count, out, config, flags);
 }
 }
 

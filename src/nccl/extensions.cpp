@@ -32,8 +32,8 @@ int gangwayGetVersion(const char** version) {
 
 int gangwayCommDescribe(Comm comm, const char** device, const char** executor, int* links) {
   return guard(__func__, [&]() -> Status {
-    GW_ASSIGN(const Referent referent, ready_referent(comm));
-    const Assembly* own = referent.own ? &referent.own->assembly() : nullptr;
+    GW_ASSIGN(const CommEntry entry, ready_entry(comm));
+    const Assembly* own = entry.own ? &entry.own->assembly() : nullptr;
     give(device, own == nullptr || own->gpu ? "cuda" : "cpu");
     give(executor, own == nullptr ? "nccl" : own->choice.name());
     give(links, own == nullptr ? 0 : own->neighbours.size());

@@ -15,15 +15,15 @@ constexpr std::uintptr_t kMark = 0x6777;
 constexpr int kMarkShift = 48;
 constexpr int kGenerationShift = 40;
 
-struct Entry {
-  Referent referent;
+struct Row {
+  CommEntry entry;
   Config config;
 };
 
 struct Table {
   std::mutex mutex;
   std::uintptr_t made = 0;
-  std::map<Comm, Entry> entries;
+  std::map<Comm, Row> entries;
 };
 
 std::uintptr_t first_handle() {
@@ -35,11 +35,11 @@ bool is_ours(Comm handle) {
 }
 
 // For a handle that is in no table.
-Result<Referent> foreign(Comm handle) {
+Result<CommEntry> foreign(Comm handle) {
   if (handle == nullptr) return fail(Code::kInvalidArgument, "comm is null");
   const void* value = handle;
   if (is_inherited(handle)) return fail(cause::kForked, "comm {}", value);
-  if (!is_ours(handle) && stock::is_in_use()) return Referent{.handed_over = handle};
+  if (!is_ours(handle) && stock::is_in_use()) return CommEntry{.handed_over = handle};
   return fail(Code::kInvalidArgument, "comm {} was destroyed, or was not made by gangway", value);
 }
 
@@ -68,46 +68,46 @@ Comm reserve_handle(Config config) {
   return handle;
 }
 
-void set_init(Comm handle, std::shared_ptr<Errand> init) {
-  change_entry(handle, [&](Entry& entry) { entry.referent.init.swap(init); });
+void set_init(Comm handle, std::shared_ptr<AsyncJob> init) {
+  change_entry(handle, [&](Row& row) { row.entry.init.swap(init); });
 }
 
-void fill_handle(Comm handle, Referent referent) {
-  change_entry(handle, [&](Entry& entry) {
-    entry.referent.own = std::move(referent.own);
-    entry.referent.handed_over = referent.handed_over;
+void fill_handle(Comm handle, CommEntry entry) {
+  change_entry(handle, [&](Row& row) {
+    row.entry.own = std::move(entry.own);
+    row.entry.handed_over = entry.handed_over;
   });
 }
 
 Result<Config> config_of(Comm handle) {
   Result<Config> config = fail(Code::kInvalidArgument, "comm was destroyed");
-  change_entry(handle, [&](const Entry& entry) { config = entry.config; });
+  change_entry(handle, [&](const Row& row) { config = row.config; });
   return config;
 }
 
-Result<Referent> look_up(Comm handle) {
-  std::optional<Referent> found;
-  change_entry(handle, [&](const Entry& entry) { found = entry.referent; });
+Result<CommEntry> look_up(Comm handle) {
+  std::optional<CommEntry> found;
+  change_entry(handle, [&](const Row& row) { found = row.entry; });
   if (!found) return foreign(handle);
   if (!found->init || !found->init->outcome()) return std::move(*found);
   set_init(handle, nullptr);
   return look_up(handle);
 }
 
-Result<Referent> release_handle(Comm handle) {
+Result<CommEntry> release_handle(Comm handle) {
   auto& table = of_this_process<Table>();
   std::unique_lock lock(table.mutex);
   auto entry = table.entries.extract(handle);
   lock.unlock();
   if (!entry) return foreign(handle);
-  return std::move(entry.mapped().referent);
+  return std::move(entry.mapped().entry);
 }
 
-Result<Referent> ready_referent(Comm handle) {
-  GW_ASSIGN(Referent referent, look_up(handle));
-  if (referent.own || referent.handed_over != nullptr) return referent;
-  const Status init = referent.init ? referent.init->outcome() : in_progress();
-  if (init) return ready_referent(handle);
+Result<CommEntry> ready_entry(Comm handle) {
+  GW_ASSIGN(CommEntry entry, look_up(handle));
+  if (entry.own || entry.handed_over != nullptr) return entry;
+  const Status init = entry.init ? entry.init->outcome() : in_progress();
+  if (init) return ready_entry(handle);
   if (init.error().code != Code::kInProgress) return fail(init.error());
   return fail(
       Code::kInvalidArgument,
@@ -115,8 +115,8 @@ Result<Referent> ready_referent(Comm handle) {
 }
 
 Result<std::shared_ptr<Communicator>> communicator_of(Comm handle) {
-  GW_ASSIGN(Referent referent, ready_referent(handle));
-  if (referent.own) return std::move(referent.own);
+  GW_ASSIGN(CommEntry entry, ready_entry(handle));
+  if (entry.own) return std::move(entry.own);
   return fail(Code::kInvalidUsage, "comm was handed over to NCCL");
 }
 

@@ -12,39 +12,40 @@
 namespace gangway::nccl {
 
 // What a handle stands for: one of the first two once its init has succeeded.
-struct Referent {
+struct CommEntry {
   std::shared_ptr<Communicator> own{};
   Comm handed_over = nullptr;
-  std::shared_ptr<Errand> init{};  // Null once there is one of those, and it has been seen to end.
+  std::shared_ptr<AsyncJob>
+      init{};  // Null once there is one of those, and it has been seen to end.
 };
 
 // A handle exists from the start of init.
 Comm reserve_handle(Config config);
-void set_init(Comm handle, std::shared_ptr<Errand> init);
-void fill_handle(Comm handle, Referent referent);
+void set_init(Comm handle, std::shared_ptr<AsyncJob> init);
+void fill_handle(Comm handle, CommEntry entry);
 Result<Config> config_of(Comm handle);
 
 // In any state.
-Result<Referent> look_up(Comm handle);
+Result<CommEntry> look_up(Comm handle);
 // Ends a handle.
-Result<Referent> release_handle(Comm handle);
+Result<CommEntry> release_handle(Comm handle);
 // Whether it was inherited through fork().
 bool is_inherited(Comm handle);
 
 // For a call that needs a communicator: one whose init has succeeded.
-Result<Referent> ready_referent(Comm handle);
+Result<CommEntry> ready_entry(Comm handle);
 // The same, for one that has not been handed over.
 Result<std::shared_ptr<Communicator>> communicator_of(Comm handle);
 
 // An entry point whose arguments include one Comm. Runs `own` on the communicator, or passes the
 // call on to NCCL.
 template <class Body, class... Arguments>
-ResultCode serve(const char* call, Body own, Arguments... arguments) {
+ResultCode dispatch(const char* call, Body own, Arguments... arguments) {
   return guard(call, [&]() -> Result<ResultCode> {
     std::tuple all(arguments...);
-    GW_ASSIGN(const Referent referent, ready_referent(std::get<Comm>(all)));
-    if (referent.own) return conclude(call, own(referent.own));
-    std::get<Comm>(all) = referent.handed_over;
+    GW_ASSIGN(const CommEntry entry, ready_entry(std::get<Comm>(all)));
+    if (entry.own) return conclude(call, own(entry.own));
+    std::get<Comm>(all) = entry.handed_over;
     return std::apply([&](auto... theirs) { return stock::call(call, theirs...); }, all);
   });
 }

@@ -1,4 +1,4 @@
-#include "comm/card.h"
+#include "comm/peer_info.h"
 #include "nccl/stock/stock.h"
 
 // The calls that need no communicator.

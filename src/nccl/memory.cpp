@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/fork.h"
-#include "comm/card.h"
+#include "comm/peer_info.h"
 #include "nccl/handles.h"
 
 // The program's buffers are never shown to peers, so any memory is as good as any other, and
@@ -96,20 +96,20 @@ ResultCode ncclMemFree(void* memory) {
 }
 
 ResultCode ncclCommRegister(Comm comm, void* buffer, std::size_t bytes, void** handle) {
-  return serve(__func__, register_nothing(handle), comm, buffer, bytes, handle);
+  return dispatch(__func__, register_nothing(handle), comm, buffer, bytes, handle);
 }
 
 ResultCode ncclCommDeregister(Comm comm, void* handle) {
-  return serve(__func__, deregister_nothing, comm, handle);
+  return dispatch(__func__, deregister_nothing, comm, handle);
 }
 
 ResultCode ncclCommWindowRegister(Comm comm, void* buffer, std::size_t bytes, void** window,
                                   int flags) {
-  return serve(__func__, register_nothing(window), comm, buffer, bytes, window, flags);
+  return dispatch(__func__, register_nothing(window), comm, buffer, bytes, window, flags);
 }
 
 ResultCode ncclCommWindowDeregister(Comm comm, void* window) {
-  return serve(__func__, deregister_nothing, comm, window);
+  return dispatch(__func__, deregister_nothing, comm, window);
 }
 }
 

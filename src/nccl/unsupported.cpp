@@ -1,5 +1,5 @@
 #include "cause/catalogue.h"
-#include "comm/card.h"
+#include "comm/peer_info.h"
 #include "nccl/handles.h"
 
 // The rest of NCCL up to 2.32. A program that merely links these must load. One that calls them
@@ -34,9 +34,9 @@ TwoWords pass_on_or_refuse(const char* call, int comm_position, Word refusal, Wo
       return fail(cause::kUnsupportedCall, "{}", call);
     }
     if (comm_position >= 0 && words[comm_position] != 0) {
-      GW_ASSIGN(const Referent referent, ready_referent(std::bit_cast<Comm>(words[comm_position])));
-      if (referent.own) return fail(cause::kUnsupportedCall, "{}", call);
-      words[comm_position] = std::bit_cast<Word>(referent.handed_over);
+      GW_ASSIGN(const CommEntry entry, ready_entry(std::bit_cast<Comm>(words[comm_position])));
+      if (entry.own) return fail(cause::kUnsupportedCall, "{}", call);
+      words[comm_position] = std::bit_cast<Word>(entry.handed_over);
     }
     GW_ASSIGN(void* const function, stock::function_named(call));
     stock::follow_group();

@@ -47,7 +47,7 @@ TEST(UniqueId, ForeignAndNewerIdsAreNamed) {
 
 TEST(UniqueId, HasRoomForTheAddressesOfAMachineWithManyCards) {
   UniqueId id{{1}, {{2}, 80, {"2001:db8:aaaa:bbbb:cccc:dddd:eeee:ffff"}}};
-  for (int card = 0; card < 11; ++card) id.root.hosts.push_back(text("192.168.{}.100", 100 + card));
+  for (int info = 0; info < 11; ++info) id.root.hosts.push_back(text("192.168.{}.100", 100 + info));
   EXPECT_EQ(must(UniqueId::unpack(id.pack())).root.hosts, id.root.hosts);
 }
 

@@ -4,7 +4,7 @@
 #include "cli/bench/measure.h"
 #include "cli/bench/progress.h"
 #include "cli/bench/watchdog.h"
-#include "comm/offspring.h"
+#include "comm/split.h"
 #include "diagnose/topo/live.h"
 
 namespace gangway::cli {
@@ -108,7 +108,7 @@ class Rounds {
 std::string first_machine_xml(std::span<const diagnose::Attendee> attendees, const Sysfs& sysfs) {
   Machine machine = diagnose::whole_machine(sysfs);
   for (const diagnose::Attendee& rank : attendees) {
-    if (!may_share_machine(rank.card.identity, attendees.front().card.identity)) continue;
+    if (!may_share_machine(rank.info.identity, attendees.front().info.identity)) continue;
     for (const GpuNode& gpu : rank.view.gpus) {
       std::erase_if(machine.gpus,
                     [&](const GpuNode& known) { return known.place.bus_id == gpu.place.bus_id; });

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "base/descriptor.h"
+#include "base/launcher_notify.h"
 #include "base/random.h"
-#include "base/witness.h"
 #include "cli/exit_status.h"
 #include "cli/process/pid_number.h"
 #include "cli/run/preload.h"
@@ -62,12 +62,12 @@ int run(const std::vector<std::string>& command) {
   const Result<pid_t> program = start_program([&] {
     ::setenv(kLauncherVariable, token.c_str(), 1);
     const int status = execute(command);
-    tell_launcher();  // That it could not start is all there is to say.
+    notify_launcher();  // That it could not start is all there is to say.
     return status;
   });
   if (!program) return conclude(fail(program.error()));
-  tell_launcher();  // An outer `run` no longer hears the program, and leaves the warning to this
-                    // one.
+  notify_launcher();  // An outer `run` no longer hears the program, and leaves the warning to this
+                      // one.
   leave_descriptors_to_program(listener.get());
 
   const int ended = stand_in_for(*program);

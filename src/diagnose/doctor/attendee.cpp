@@ -26,9 +26,9 @@ std::uint64_t fastest_network(const Sysfs& sysfs) {
 
 Result<Attendee> Attendee::meet(const std::optional<cuda::Context>& gpu, const Surroundings& here) {
   Attendee own;
-  GW_ASSIGN(own.card, Card::draw_up(gpu));
+  GW_ASSIGN(own.info, PeerInfo::local(gpu));
   own.host = host_name();
-  own.container = own.card.identity.boot_id + Surroundings("").link_target("/proc/self/ns/mnt");
+  own.container = own.info.identity.boot_id + Surroundings("").link_target("/proc/self/ns/mnt");
   own.is_reachable = std::ranges::any_of(
       own_hosts(), [](const std::string& name) { return !has(name, R"(^(127\.|::1$))"); });
   own.avoids_p2p = nccl_variable("NCCL_P2P_DISABLE") == "1";
@@ -38,7 +38,7 @@ Result<Attendee> Attendee::meet(const std::optional<cuda::Context>& gpu, const S
   own.network_speed = fastest_network(here.sysfs);
   if (!gpu) return own;
 
-  const std::string& bus_id = own.card.identity.gpu->bus_id;
+  const std::string& bus_id = own.info.identity.gpu->bus_id;
   const auto attribute = [&](int which) -> std::uint64_t {
     return gpu->device.attribute(which).value_or(0);
   };

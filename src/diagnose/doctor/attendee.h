@@ -1,6 +1,6 @@
 #pragma once
 
-#include "comm/card.h"
+#include "comm/peer_info.h"
 #include "diagnose/doctor/checkup.h"
 #include "diagnose/doctor/surroundings.h"
 
@@ -8,7 +8,7 @@ namespace gangway::diagnose {
 
 // What one rank tells the others of itself.
 struct Attendee {
-  Card card;
+  PeerInfo info;
   std::string host;
   std::string container;  // Ranks with the same are in one.
   Machine view;
@@ -28,7 +28,7 @@ struct Attendee {
   std::uint64_t network_speed = 0;
 
   static auto fields(auto& self) {
-    return std::tie(self.card, self.host, self.container, self.view, self.checkup,
+    return std::tie(self.info, self.host, self.container, self.view, self.checkup,
                     self.is_reachable, self.avoids_p2p, self.avoids_shm, self.may_share_gpu,
                     self.p2p_level, self.memory_speed, self.nvlink_speed, self.pcie_speed,
                     self.network_speed);

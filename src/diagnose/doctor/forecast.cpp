@@ -6,7 +6,7 @@ namespace gangway::diagnose {
 namespace {
 
 const GpuNode* own_gpu(const Attendee& rank) {
-  return rank.card.identity.gpu ? rank.view.gpu_at(rank.card.identity.gpu->bus_id) : nullptr;
+  return rank.info.identity.gpu ? rank.view.gpu_at(rank.info.identity.gpu->bus_id) : nullptr;
 }
 
 // Without NVML a rank knows no UUID, and nothing of other GPUs.
@@ -28,11 +28,11 @@ bool is_within_p2p_level(const Path& path, const std::string& level) {
 
 Forecast over_network(const Attendee& a, const Attendee& b, const Diagnosis* cause,
                       std::string_view why) {
-  if (a.card.nccl_view.network != b.card.nccl_view.network && !(a.is_reachable && b.is_reachable)) {
+  if (a.info.nccl_view.network != b.info.nccl_view.network && !(a.is_reachable && b.is_reachable)) {
     return {"fails", diagnosis::kWrongSocketInterface.id,
             "have no address at which to reach each other"};
   }
-  return {a.card.nccl_has_fast_network && b.card.nccl_has_fast_network ? "NET/IB" : "NET/Socket",
+  return {a.info.nccl_has_fast_network && b.info.nccl_has_fast_network ? "NET/IB" : "NET/Socket",
           cause == nullptr ? "" : cause->id, why};
 }
 
@@ -53,32 +53,32 @@ Forecast between_neighbours(const Attendee& a, const Attendee& b) {
 }  // namespace
 
 Path path_between(const Attendee& a, const Attendee& b) {
-  if (!may_share_machine(a.card.identity, b.card.identity)) return {Path::Kind::kNetwork};
-  if (same_gpu(a.card.identity, b.card.identity)) return {Path::Kind::kSameGpu};
+  if (!may_share_machine(a.info.identity, b.info.identity)) return {Path::Kind::kNetwork};
+  if (same_gpu(a.info.identity, b.info.identity)) return {Path::Kind::kSameGpu};
   if (own_gpu(a) == nullptr || own_gpu(b) == nullptr) return {};
   return gangway::path_between(*own_gpu(a), *own_gpu(b));
 }
 
 Forecast forecast_nccl(const Attendee& a, const Attendee& b) {
-  const bool one_machine = may_share_machine(a.card.identity, b.card.identity);
-  if (a.card.nccl_view.host != b.card.nccl_view.host) {
+  const bool one_machine = may_share_machine(a.info.identity, b.info.identity);
+  if (a.info.nccl_view.host != b.info.nccl_view.host) {
     return over_network(a, b, one_machine ? &diagnosis::kHostIdentityDiffers : nullptr,
                         one_machine ? "have different host names" : "");
   }
   if (!one_machine)
     return {"fails", diagnosis::kHostIdentityCollides.id,
             "are on two machines with one NCCL_HOSTID"};
-  const auto& gpu = a.card.identity.gpu;
-  if (gpu && gpu->is_mig && b.card.identity.gpu && gpu->bus_id == b.card.identity.gpu->bus_id) {
+  const auto& gpu = a.info.identity.gpu;
+  if (gpu && gpu->is_mig && b.info.identity.gpu && gpu->bus_id == b.info.identity.gpu->bus_id) {
     return {"fails", diagnosis::kMigUnsupported.id, "are on MIG instances of one card"};
   }
-  Card first = a.card;
+  PeerInfo first = a.info;
   if (a.may_share_gpu && b.may_share_gpu) first.identity.gpu.reset();
   if (const auto obstacle =
-          nccl_obstacle(first, b.card, is_withheld_from(a, b) || is_withheld_from(b, a))) {
+          nccl_obstacle(first, b.info, is_withheld_from(a, b) || is_withheld_from(b, a))) {
     return {"fails", obstacle->cause, obstacle->words};
   }
-  if (a.card.nccl_view.shared_memory != b.card.nccl_view.shared_memory) {
+  if (a.info.nccl_view.shared_memory != b.info.nccl_view.shared_memory) {
     return over_network(a, b, &diagnosis::kShmNotShared, "do not share /dev/shm");
   }
   return between_neighbours(a, b);

@@ -21,11 +21,11 @@ Json members_json(std::span<const Attendee> attendees) {
     if (label.empty())
       label = ++namesakes[rank.host] == 1 ? rank.host
                                           : text("{} ({})", rank.host, namesakes[rank.host]);
-    const auto& gpu = rank.card.identity.gpu;
+    const auto& gpu = rank.info.identity.gpu;
     list.push_back(
         {{"rank", list.size()},
          {"container", label},
-         {"machine", machines.emplace(rank.card.identity.boot_id, machines.size()).first->second},
+         {"machine", machines.emplace(rank.info.identity.boot_id, machines.size()).first->second},
          {"bus_id", or_null(gpu ? gpu->bus_id : "")},
          {"checks", checks_json(rank.checkup)}});
   }
@@ -62,7 +62,7 @@ std::string record_json(const Record& record, const std::string& fix) {
            {"links", Json::array()}};
   if (!fix.empty()) all["fix"] = fix;
   if (record.attendees.empty()) return dumped(all);
-  all["device"] = record.attendees.front().card.identity.gpu ? "cuda" : "cpu";
+  all["device"] = record.attendees.front().info.identity.gpu ? "cuda" : "cpu";
   all["ranks"] = record.attendees.size();
   all["members"] = members_json(record.attendees);
   for (const PairRecord& pair : record.pairs) all["links"].push_back(pair_json(pair));

@@ -34,7 +34,7 @@ std::string ranks_text(const Record& record) {
       const bool differs = std::ranges::count(record.attendees.front().checkup.rows, row) == 0;
       if (differs && std::ranges::count(topics, row.topic) == 0) topics.push_back(row.topic);
     }
-    const auto& gpu = rank.card.identity.gpu;
+    const auto& gpu = rank.info.identity.gpu;
     rows.push_back({std::to_string(rows.size() - 1), rank.host, gpu ? gpu->bus_id : "none",
                     join(topics, ", ")});
   }
@@ -107,9 +107,9 @@ std::string pairs_text(const Record& record) {
     nccl.add(pair, words, words);
   }
   const bool takes_turns = std::ranges::any_of(record.pairs, [&](const PairRecord& pair) {
-    return pair.path == "X" && !record.attendees[pair.from].card.identity.gpu->under_mps;
+    return pair.path == "X" && !record.attendees[pair.from].info.identity.gpu->under_mps;
   });
-  const bool on_gpu = record.attendees.front().card.identity.gpu.has_value();
+  const bool on_gpu = record.attendees.front().info.identity.gpu.has_value();
   return matrix_text(record) +
          (takes_turns ? "  Ranks on one GPU take turns on it. Under MPS they would run together.\n"
                       : "") +

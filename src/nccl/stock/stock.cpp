@@ -73,7 +73,7 @@ Result<int> load() {
       failures.empty() ? "no libnccl.so.2 is on the program's search path" : join(failures, "; "));
 }
 
-Successor as_successor() { return {load, make_id, has_network_plugin}; }
+NcclFallback as_fallback() { return {load, make_id, has_network_plugin}; }
 
 bool is_in_use() { return in_use; }
 void note_use() { in_use = true; }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "comm/setup.h"
+#include "comm/init.h"
 #include "nccl/boundary.h"
 
 // The program's own NCCL, which communicators are handed over to.
@@ -9,7 +9,7 @@ namespace gangway::nccl::stock {
 
 // Once per process, and never undone. Gives its version.
 Result<int> load();
-Successor as_successor();
+NcclFallback as_fallback();
 
 // Whether it has been given any communicator, and may thus have made handles of its own.
 bool is_in_use();

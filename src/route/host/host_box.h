@@ -16,7 +16,7 @@ class HostBox {
   ~HostBox() {
     if (!registration_) return;
     registration_.reset();
-    cuda::give_back([unmap = mapping_.get_deleter(), at = mapping_.release()] { unmap(at); });
+    cuda::release([unmap = mapping_.get_deleter(), at = mapping_.release()] { unmap(at); });
   }
 
   Status open(const Descriptor& memory, std::size_t bytes, bool for_gpu) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/witness.h"
+#include "base/launcher_notify.h"
 
 namespace gangway::cli::check {
 namespace {

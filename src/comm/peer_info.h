@@ -21,7 +21,7 @@ struct NcclView {
 };
 
 // What a rank tells all others first.
-struct Card {
+struct PeerInfo {
   Identity identity;
   SocketName name{};  // Before there is such a socket, so that others can always clear it away.
   NcclView nccl_view{};
@@ -46,7 +46,7 @@ struct Card {
   Mode mode() const { return static_cast<Mode>(mode_number); }
 
   // From this process's surroundings and settings.
-  static Result<Card> draw_up(const std::optional<cuda::Context>& gpu);
+  static Result<PeerInfo> local(const std::optional<cuda::Context>& gpu);
 };
 
 // Why NCCL cannot join two ranks at all.
@@ -56,6 +56,6 @@ struct NcclObstacle {
 };
 
 // `withheld` if either cannot open the other's GPU.
-std::optional<NcclObstacle> nccl_obstacle(const Card& a, const Card& b, bool withheld);
+std::optional<NcclObstacle> nccl_obstacle(const PeerInfo& a, const PeerInfo& b, bool withheld);
 
 }  // namespace gangway

@@ -1,4 +1,4 @@
-#include "base/witness.h"
+#include "base/launcher_notify.h"
 
 #include <atomic>
 #include <cstddef>
@@ -20,7 +20,7 @@ socklen_t launcher_address(std::string_view token, sockaddr_un& address) noexcep
   return static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + used);
 }
 
-void tell_launcher() noexcept {
+void notify_launcher() noexcept {
   static std::atomic<bool> told{false};
   if (told.load(std::memory_order_relaxed) || told.exchange(true)) return;
   const char* token = std::getenv(kLauncherVariable);

@@ -1,4 +1,4 @@
-#include "comm/announcement.h"
+#include "comm/init_log.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ namespace gangway {
 namespace {
 
 // Once per job, however many pairs and communicators it has.
-struct Said {
+struct Logged {
   std::atomic<bool> status = false;
   std::atomic<bool> slowness = false;
 };
@@ -30,15 +30,15 @@ std::string json_list(const Range& range, Write write) {
   return text("[{}]", join(items, ", "));
 }
 
-std::string json_of(const Edge& edge, const Outcome& outcome) {
-  const std::string refused = json_list(edge.refusals, [](const SentRefusal& refusal) {
+std::string json_of(const LinkInfo& info, const Outcome& outcome) {
+  const std::string refused = json_list(info.refusals, [](const SentRefusal& refusal) {
     return text(R"({{"route": {}, "cause": {}, "detail": {}}})", json_string(refusal.route),
                 json_string(refusal.cause), json_string(refusal.detail));
   });
   const std::string path =
-      outcome.assembly.gpu ? json_string(outcome.topology.path(edge.from, edge.to).name()) : "null";
-  return text(R"({{"from": {}, "to": {}, "route": {}, "path": {}, "refused": {}}})", edge.from,
-              edge.to, json_string(edge.route), path, refused);
+      outcome.assembly.gpu ? json_string(outcome.topology.path(info.from, info.to).name()) : "null";
+  return text(R"({{"from": {}, "to": {}, "route": {}, "path": {}, "refused": {}}})", info.from,
+              info.to, json_string(info.route), path, refused);
 }
 
 std::string json_of(const Outcome& outcome) {
@@ -47,14 +47,15 @@ std::string json_of(const Outcome& outcome) {
   const auto order = [](const Ring& ring) {
     return json_list(ring, [](int rank) { return std::to_string(rank); });
   };
-  return text(R"({{"library": "{}", "reason": {}, "name": {}, "device": "{}", "ranks": {}, )"
-              R"("executor": {}, "links": {}, "rings": {}}})",
-              kept ? "gangway" : "nccl", json_string(outcome.reason),
-              outcome.name.empty() ? "null" : json_string(outcome.name),
-              kept && !assembly.gpu ? "cpu" : "cuda", assembly.ranks(),
-              kept ? json_string(assembly.choice.name()) : "null",
-              json_list(outcome.edges, [&](const Edge& edge) { return json_of(edge, outcome); }),
-              kept ? json_list(assembly.rings, order) : "[]");
+  return text(
+      R"({{"library": "{}", "reason": {}, "name": {}, "device": "{}", "ranks": {}, )"
+      R"("executor": {}, "links": {}, "rings": {}}})",
+      kept ? "gangway" : "nccl", json_string(outcome.reason),
+      outcome.name.empty() ? "null" : json_string(outcome.name),
+      kept && !assembly.gpu ? "cpu" : "cuda", assembly.ranks(),
+      kept ? json_string(assembly.choice.name()) : "null",
+      json_list(outcome.links, [&](const LinkInfo& info) { return json_of(info, outcome); }),
+      kept ? json_list(assembly.rings, order) : "[]");
 }
 
 // A job's first communicator starts the file afresh, and each later one adds a line.
@@ -78,7 +79,7 @@ std::string status_line(const Outcome& outcome) {
                 version / 10000, version / 100 % 100, version % 100, outcome.reason);
   }
   std::map<std::string, int> pairs;
-  for (const Edge& edge : outcome.edges) ++pairs[edge.route];
+  for (const LinkInfo& info : outcome.links) ++pairs[info.route];
   std::vector<std::string> parts{text("{} on the {} executor", ranks, assembly.choice.name())};
   for (const auto& [route, count] : pairs) {
     parts.push_back(text("{} pair{} by {}", count, count == 1 ? "" : "s", route));
@@ -91,10 +92,10 @@ void log_conf_complaints(Level level, const Outcome& outcome) {
   const std::vector<std::string>& own = conf_files().complaints;
   for (const std::string& complaint : own) log(level, complaint);
   if (outcome.assembly.rank() != 0) return;
-  std::set<std::string> said(own.begin(), own.end());
-  for (std::size_t rank = 1; rank < outcome.cards.size(); ++rank) {
-    for (const std::string& complaint : outcome.cards[rank].conf_complaints) {
-      if (said.insert(complaint).second) log(level, text("rank {}: {}", rank, complaint));
+  std::set<std::string> logged(own.begin(), own.end());
+  for (std::size_t rank = 1; rank < outcome.infos.size(); ++rank) {
+    for (const std::string& complaint : outcome.infos[rank].conf_complaints) {
+      if (logged.insert(complaint).second) log(level, text("rank {}: {}", rank, complaint));
     }
   }
 }
@@ -117,29 +118,30 @@ void log_details(const Outcome& outcome) {
 
 }  // namespace
 
-void announce(const Outcome& outcome) {
+void log_init(const Outcome& outcome) {
   const Assembly& assembly = outcome.assembly;
   const bool speaks = assembly.rank() == 0;
-  Said& said = of_this_process<Said>();
+  Logged& logged = of_this_process<Logged>();
   // In a process with several ranks, rank 0 need not be the first to get here.
-  const bool has_rank_0 =
-      !speaks && !assembly.roster.identities.empty() &&
-      assembly.roster.identities[0].process == assembly.roster.identities[assembly.rank()].process;
-  const bool first = !has_rank_0 && !said.status.exchange(true);
+  const bool has_rank_0 = !speaks && !assembly.rank_table.identities.empty() &&
+                          assembly.rank_table.identities[0].process ==
+                              assembly.rank_table.identities[assembly.rank()].process;
+  const bool first = !has_rank_0 && !logged.status.exchange(true);
   log(speaks && first ? Level::kStatus : Level::kInfo, status_line(outcome));
   if (speaks) write_report(outcome, first);
   log_conf_complaints(speaks && first ? Level::kNotice : Level::kInfo, outcome);
   if (outcome.nccl_version != 0) return;
 
   log_details(outcome);
-  for (const Edge& edge : edges_on(assembly.rings, {outcome.edges.begin(), outcome.edges.end()})) {
-    if (edge.complaint.empty() || has_rank_0 || said.slowness.exchange(true) || !speaks) continue;
-    log(Level::kNotice, "this job is slower than it could be: " + edge.complaint);
+  for (const LinkInfo& info :
+       links_on(assembly.rings, {outcome.links.begin(), outcome.links.end()})) {
+    if (info.complaint.empty() || has_rank_0 || logged.slowness.exchange(true) || !speaks) continue;
+    log(Level::kNotice, "this job is slower than it could be: " + info.complaint);
   }
 }
 
-void announce_passing_on(int rank, int ranks, int nccl_version) {
-  announce({Assembly(rank, ranks), Topology({}, {}), {}, "", "GANGWAY_MODE=off", nccl_version});
+void log_bypass(int rank, int ranks, int nccl_version) {
+  log_init({Assembly(rank, ranks), Topology({}, {}), {}, "", "GANGWAY_MODE=off", nccl_version});
 }
 
 }  // namespace gangway

@@ -7,7 +7,7 @@ namespace gangway::nccl {
 Result<DataType> data_type(int type);
 
 // A collective, a send or a receive as the program gave it.
-struct Submission {
+struct CallArgs {
   Collective::Kind kind;
   const void* input;
   void* output;

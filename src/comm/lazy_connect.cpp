@@ -1,9 +1,9 @@
-#include "comm/latecomers.h"
+#include "comm/lazy_connect.h"
 
 #include "base/log.h"
 #include "base/thread.h"
-#include "comm/disposal.h"
-#include "comm/wiring.h"
+#include "comm/connect.h"
+#include "comm/deferred_destroy.h"
 
 namespace gangway {
 namespace {
@@ -13,7 +13,7 @@ constexpr const char* kLinkedTag = "linked";
 }  // namespace
 
 // All at once, since each may first be waiting for something else.
-Status join_latecomers(Assembly& assembly, std::span<const int> ranks) {
+Status connect_lazily(Assembly& assembly, std::span<const int> ranks) {
   ControlPlane& control = *assembly.control;
   HealthMonitor& monitor = *assembly.monitor;
   const auto guard = monitor.watch_wait({.ends_on_failure = true});
@@ -22,7 +22,7 @@ Status join_latecomers(Assembly& assembly, std::span<const int> ranks) {
   const auto join = [&](int rank) -> Status {
     std::optional<cuda::SetupScope> scope;
     if (assembly.gpu) scope.emplace(assembly.gpu->context().handle);
-    const cuda::Postponement postponement(may_be_stuck);
+    const cuda::DeferFrees defer_frees(may_be_stuck);
     // Only the monitor ends these waits, as it does those of any other call.
     GW_ASSIGN(Peer peer, control.connect_privately(rank));
     GW_ASSIGN(Link link, make_link(assembly, peer, 0, kNever));
@@ -30,11 +30,11 @@ Status join_latecomers(Assembly& assembly, std::span<const int> ranks) {
     log(Level::kInfo, link.describe(assembly.rank(), rank));
 
     std::unique_lock lock(mutex);
-    Neighbour& latecomer =
-        assembly.latecomers.emplace_back(Neighbour{std::move(peer), std::move(link)});
-    GW_TRY(assembly.pipes->add(rank, latecomer.link));
+    Neighbour& lazy_peer =
+        assembly.lazy_peers.emplace_back(Neighbour{std::move(peer), std::move(link)});
+    GW_TRY(assembly.pipes->add(rank, lazy_peer.link));
     lock.unlock();
-    GW_TRY(keep_watch_on(latecomer, assembly, kNever));
+    GW_TRY(monitor_link(lazy_peer, assembly, kNever));
     // Neither rank goes on, and perhaps ends, before the other has all that it needs. So a peer
     // that has gone by now is no error here.
     control.send_tagged(rank, kLinkedTag, "");

@@ -1,4 +1,4 @@
-#include "nccl/submission.h"
+#include "nccl/call_args.h"
 
 #include "comm/group.h"
 
@@ -10,7 +10,7 @@ Result<DataType> data_type(int type) {
               kDataTypes - 1);
 }
 
-Status Submission::operator()(Own communicator) const {
+Status CallArgs::operator()(Own communicator) const {
   Call call{{.kind = kind, .root = root, .count = count},
             static_cast<const std::byte*>(input),
             static_cast<std::byte*>(output),

@@ -1,4 +1,4 @@
-#include "comm/disposal.h"
+#include "comm/deferred_destroy.h"
 
 #include <set>
 
@@ -22,7 +22,7 @@ bool is_idle(const Assembly* assembly) {
 
 }  // namespace
 
-void enrol(const Assembly& assembly) {
+void register_resources(const Assembly& assembly) {
   auto& known = of_this_process<Register>();
   const std::lock_guard lock(known.mutex);
   known.all.insert(&assembly);
@@ -34,7 +34,7 @@ bool any_is_busy() {
   return !std::ranges::all_of(known.all, is_idle);
 }
 
-void dispose_of(std::unique_ptr<Assembly> assembly, bool in_a_hurry) {
+void destroy_when_idle(std::unique_ptr<Assembly> assembly, bool in_a_hurry) {
   assembly->disconnect();
   // After an abort our kernels end at once, but the program's own may be ahead of them.
   assembly->executor->finishes_by(after(std::chrono::milliseconds(300)));

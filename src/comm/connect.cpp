@@ -1,4 +1,4 @@
-#include "comm/wiring.h"
+#include "comm/connect.h"
 
 #include <map>
 #include <set>
@@ -19,34 +19,35 @@ constexpr int kMostRingsTried = 3;
 constexpr int kSharersWithStages = 2 * (kMaxPorts - 1);
 
 Pair pair_of(const Assembly& assembly, const Peer& peer, Deadline deadline) {
-  const Roster& roster = assembly.roster;
+  const RankTable& rank_table = assembly.rank_table;
   return {assembly.rank(),
-          roster.identities[assembly.rank()],
+          rank_table.identities[assembly.rank()],
           peer,
-          roster.identities[peer.rank],
+          rank_table.identities[peer.rank],
           assembly.gpu ? &*assembly.gpu : nullptr,
-          roster.probe_time,
-          &roster.endpoints[peer.rank],
-          &roster.key,
+          rank_table.probe_time,
+          &rank_table.endpoints[peer.rank],
+          &rank_table.key,
           &assembly.loop->pauses(),
           deadline};
 }
 
-class Wiring {
+class RankConnector {
  public:
-  Wiring(const Acquaintance& known, Assembly& assembly) : known_(known), assembly_(assembly) {}
+  RankConnector(const ConnectContext& known, Assembly& assembly)
+      : context_(known), assembly_(assembly) {}
 
-  Result<std::vector<Edge>> run() {
-    GW_TRY(ranks_ <= kMaxPorts ? wire_mesh() : wire_ring());
-    assembly_.has_relay = std::ranges::count(edges_, Medium::kRelay, &Edge::medium) > 0;
-    return std::move(edges_);
+  Result<std::vector<LinkInfo>> run() {
+    GW_TRY(ranks_ <= kMaxPorts ? connect_mesh() : connect_ring());
+    assembly_.has_relay = std::ranges::count(links_, Medium::kRelay, &LinkInfo::medium) > 0;
+    return std::move(links_);
   }
 
  private:
   // All pairs are tried, so the search knows every route.
-  Status wire_mesh() {
+  Status connect_mesh() {
     GW_TRY(join_neighbourhood());
-    if (require_all_joined(edges_) && ranks_ >= kFewestRanksForRings &&
+    if (require_all_joined(links_) && ranks_ >= kFewestRanksForRings &&
         !all_hops_alike(ranks_, hops())) {
       assembly_.rings = find_rings(ranks_, hops());
     }
@@ -55,11 +56,11 @@ class Wiring {
 
   // Pairs that were not tried are taken at the hardware's word, and a ring that then gets some slow
   // routes makes way for one that avoids them.
-  Status wire_ring() {
+  Status connect_ring() {
     // Across machines the network is the slowest hop, however the ring runs within each.
-    const Islands& islands = known_.islands;
+    const Islands& islands = context_.islands;
     const bool searches = islands.machines() == 1 &&
-                          Topology::needs_views(assembly_.roster.identities) &&
+                          Topology::needs_views(assembly_.rank_table.identities) &&
                           ranks_ <= kMostSearchedRanks;
     for (int tried = 0; tried < kMostRingsTried; ++tried) {
       std::vector<Ring> rings =
@@ -68,9 +69,9 @@ class Wiring {
       assembly_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
       assembly_.rings = std::move(rings);
       GW_TRY(join_neighbourhood());
-      if (!require_all_joined(edges_)) break;
+      if (!require_all_joined(links_)) break;
       // If no pair did better than host memory, others are unlikely to.
-      if (std::ranges::count(edges_, Medium::kHostMemory, &Edge::medium) == ranks_) break;
+      if (std::ranges::count(links_, Medium::kHostMemory, &LinkInfo::medium) == ranks_) break;
     }
     return {};
   }
@@ -80,7 +81,7 @@ class Wiring {
       const auto won = media_.find(std::minmax(a, b));
       const Medium medium = won == media_.end() ? Medium::kGpuMemory : won->second;
       const Path path =
-          medium == Medium::kNetwork ? Path{Path::Kind::kNetwork} : known_.topology.path(a, b);
+          medium == Medium::kNetwork ? Path{Path::Kind::kNetwork} : context_.topology.path(a, b);
       return Hop::over(path, medium == Medium::kHostMemory);
     };
   }
@@ -92,21 +93,21 @@ class Wiring {
     order.reserve(assembly_.neighbours.size());
     for (Neighbour& neighbour : assembly_.neighbours) order.push_back(&neighbour);
     std::ranges::sort(order, {}, [&](const Neighbour* next) { return next->peer.rank ^ rank_; });
-    std::vector<Edge> own;
+    std::vector<LinkInfo> own;
     for (Neighbour* neighbour : order) {
       const int peer = neighbour->peer.rank;
       const Status joined = neighbour->link.method ? Status() : join(*neighbour);
       if (!joined && joined.error().cause != &cause::kNoRoute) return fail(joined.error());
       if (peer < rank_) continue;
       own.push_back(
-          joined ? edge_to(*neighbour)
-                 : Edge{.from = rank_, .to = peer, .failure = SentError::from(joined.error())});
+          joined ? info_of(*neighbour)
+                 : LinkInfo{.from = rank_, .to = peer, .failure = SentError::from(joined.error())});
     }
 
-    GW_ASSIGN(const auto by_rank, known_.session.all_gather(own));
-    edges_.clear();
-    for (const auto& edges : by_rank) edges_.insert(edges_.end(), edges.begin(), edges.end());
-    for (const Edge& edge : edges_) media_[{edge.from, edge.to}] = edge.medium();
+    GW_ASSIGN(const auto by_rank, context_.session.all_gather(own));
+    links_.clear();
+    for (const auto& links : by_rank) links_.insert(links_.end(), links.begin(), links.end());
+    for (const LinkInfo& info : links_) media_[{info.from, info.to}] = info.medium();
     return {};
   }
 
@@ -120,14 +121,15 @@ class Wiring {
       if (!wanted.contains(neighbour.peer.rank)) neighbour.link = {};
       connected_.emplace(neighbour.peer.rank, std::move(neighbour));
     }
-    std::vector<int> strangers;
+    std::vector<int> unconnected_peers;
     for (const int rank : wanted) {
-      if (!connected_.contains(rank)) strangers.push_back(rank);
+      if (!connected_.contains(rank)) unconnected_peers.push_back(rank);
     }
-    GW_ASSIGN(auto peers, connect_peers(known_.session, known_.acceptor, rank_, strangers,
-                                        assembly_.roster.endpoints, assembly_.loop->pauses()));
+    GW_ASSIGN(auto peers,
+              connect_peers(context_.session, context_.acceptor, rank_, unconnected_peers,
+                            assembly_.rank_table.endpoints, assembly_.loop->pauses()));
     for (Peer& peer : peers) {
-      peer.connection.limit_silence(assembly_.roster.silence);
+      peer.connection.limit_silence(assembly_.rank_table.silence);
       Neighbour& neighbour = connected_[peer.rank];
       neighbour.peer = std::move(peer);
     }
@@ -142,11 +144,11 @@ class Wiring {
     const int sharers = assembly_.islands ? kSharersWithStages : assembly_.neighbourhood.peers();
     const bool for_all = assembly_.neighbourhood.port_of(peer) >= 0;
     GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0,
-                                        known_.session.deadline()));
-    if (assembly_.gpu) neighbour.path = known_.topology.path(rank_, peer).name();
+                                        context_.session.deadline()));
+    if (assembly_.gpu) neighbour.path = context_.topology.path(rank_, peer).name();
     if (!teammates_.contains(peer)) return {};
     GW_ASSIGN(neighbour.staged,
-              negotiate(pair_of(assembly_, neighbour.peer, known_.session.deadline()),
+              negotiate(pair_of(assembly_, neighbour.peer, context_.session.deadline()),
                         {all_routes(),
                          {neighbour.link.route->name},
                          assembly_.choice,
@@ -165,37 +167,37 @@ class Wiring {
     return found;
   }
 
-  Edge edge_to(const Neighbour& neighbour) const {
+  LinkInfo info_of(const Neighbour& neighbour) const {
     const Link& link = neighbour.link;
-    Edge edge{rank_,
-              neighbour.peer.rank,
-              static_cast<std::uint8_t>(link.route->medium),
-              link.size,
-              link.companion_size,
-              link.route->name,
-              link.method->needs_open_gpus(),
-              link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
-    edge.staged_bytes = neighbour.staged.size.collectives;
-    edge.over_rdma = link.method->name() == kOverRdma;
+    LinkInfo info{rank_,
+                  neighbour.peer.rank,
+                  static_cast<std::uint8_t>(link.route->medium),
+                  link.size,
+                  link.companion_size,
+                  link.route->name,
+                  link.method->needs_open_gpus(),
+                  link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
+    info.staged_bytes = neighbour.staged.size.collectives;
+    info.over_rdma = link.method->name() == kOverRdma;
     for (const auto& [route, cause, detail] : link.refusals) {
-      if (known_.wants_refusals) edge.refusals.push_back({route, std::string(cause->id), detail});
+      if (context_.wants_refusals) info.refusals.push_back({route, std::string(cause->id), detail});
     }
-    return edge;
+    return info;
   }
 
-  const Acquaintance& known_;
+  const ConnectContext& context_;
   Assembly& assembly_;
   const int rank_ = assembly_.neighbourhood.rank();
   const int ranks_ = assembly_.neighbourhood.ranks();
   const std::set<int> teammates_ = find_teammates();
   std::map<int, Neighbour> connected_;           // And not on the present ring.
   std::map<std::pair<int, int>, Medium> media_;  // Of all pairs that were ever joined.
-  std::vector<Edge> edges_;
+  std::vector<LinkInfo> links_;
 };
 
 }  // namespace
 
-Status keep_watch_on(Neighbour& neighbour, Assembly& assembly, Deadline deadline) {
+Status monitor_link(Neighbour& neighbour, Assembly& assembly, Deadline deadline) {
   const int rank = neighbour.peer.rank;
   for (const Link* link : {&neighbour.link, &neighbour.staged}) {
     if (Proxy* proxy = link->method ? link->method->proxy() : nullptr) {
@@ -208,17 +210,17 @@ Status keep_watch_on(Neighbour& neighbour, Assembly& assembly, Deadline deadline
 
 Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers,
                        Deadline deadline) {
-  const Roster& roster = assembly.roster;
+  const RankTable& rank_table = assembly.rank_table;
   const Pair pair = pair_of(assembly, peer, deadline);
   if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
     GW_TRY(introduce_through_broker(pair, peer));
   }
-  return negotiate(pair, {all_routes(), roster.required_routes, assembly.choice, collective_peers,
-                          assembly.ranks()});
+  return negotiate(pair, {all_routes(), rank_table.required_routes, assembly.choice,
+                          collective_peers, assembly.ranks()});
 }
 
-Result<std::vector<Edge>> wire_up(const Acquaintance& acquaintance, Assembly& assembly) {
-  return Wiring(acquaintance, assembly).run();
+Result<std::vector<LinkInfo>> connect_ranks(const ConnectContext& context, Assembly& assembly) {
+  return RankConnector(context, assembly).run();
 }
 
 }  // namespace gangway

@@ -1,4 +1,4 @@
-#include "comm/tiers.h"
+#include "comm/executor_factory.h"
 
 #include <set>
 
@@ -11,7 +11,7 @@
 namespace gangway {
 namespace {
 
-enum class Tier { kAll, kSmall, kLarge };
+enum class SizeClass { kAll, kSmall, kLarge };
 
 // The part of one link's memory that a tier uses.
 struct Share {
@@ -21,72 +21,77 @@ struct Share {
   Medium medium;
 };
 
-Share share_of(Tier tier, Medium medium, std::size_t inbox_bytes, std::size_t companion_bytes) {
-  if (medium == Medium::kRelay && tier == Tier::kSmall) {
+Share share_of(SizeClass size_class, Medium medium, std::size_t inbox_bytes,
+               std::size_t companion_bytes) {
+  if (medium == Medium::kRelay && size_class == SizeClass::kSmall) {
     return {true, 0, companion_bytes, Medium::kHostMemory};
   }
-  if (medium == Medium::kRelay || tier == Tier::kAll) return {false, 0, inbox_bytes, medium};
+  if (medium == Medium::kRelay || size_class == SizeClass::kAll)
+    return {false, 0, inbox_bytes, medium};
   // About a third, less the signals of the rest, whose slots can then be powers of two.
   const std::size_t granule =
       inbox_bytes > cuda::kAllocationGranule ? cuda::kAllocationGranule : 64 * kKiB;
   const std::size_t front = round_up(inbox_bytes / 3, granule) - kSignalBytes;
-  if (tier == Tier::kSmall) return {false, 0, front, medium};
+  if (size_class == SizeClass::kSmall) return {false, 0, front, medium};
   return {false, front, inbox_bytes - front, medium};
 }
 
-void attach(Channels& channels, int port, int peer, const Link& link, Tier tier) {
-  const Share share =
-      share_of(tier, link.route->medium, link.size.collectives, link.companion_size.collectives);
+void attach(Channels& channels, int port, int peer, const Link& link, SizeClass size_class) {
+  const Share share = share_of(size_class, link.route->medium, link.size.collectives,
+                               link.companion_size.collectives);
   const Method& method = share.on_companion ? *link.companion : *link.method;
   channels.ports.inbox[port] = method.inbox() + share.offset;
   channels.ports.outbox[port] = method.outbox() + share.offset;
   channels.ports.rank[port] = static_cast<std::uint16_t>(peer);
-  channels.flags[port] = share.medium == Medium::kGpuMemory && link.companion
-                             ? link.companion->flags(tier == Tier::kLarge ? kSignalBytes : 0)
-                             : method.flags(share.offset);
+  channels.flags[port] =
+      share.medium == Medium::kGpuMemory && link.companion
+          ? link.companion->flags(size_class == SizeClass::kLarge ? kSignalBytes : 0)
+          : method.flags(share.offset);
 }
 
-Channels channels_of(Tier tier, const Assembly& assembly, const std::vector<Edge>& edges) {
+Channels channels_of(SizeClass size_class, const Assembly& assembly,
+                     const std::vector<LinkInfo>& links) {
   const Neighbourhood& joined = assembly.neighbourhood;
-  const bool on_rings = tier == Tier::kLarge && !assembly.rings.empty();
+  const bool on_rings = size_class == SizeClass::kLarge && !assembly.rings.empty();
   Channels channels{on_rings ? Neighbourhood::of_rings(joined.rank(), assembly.rings) : joined};
-  channels.only_large = tier == Tier::kLarge;
+  channels.only_large = size_class == SizeClass::kLarge;
   channels.inbox_bytes =
-      edges.empty() ? assembly.choice.inbox_bytes(Medium::kGpuMemory, 0) : SIZE_MAX;
-  for (const Edge& edge :
-       edges_on(on_rings ? std::span(assembly.rings) : std::span<const Ring>(), edges)) {
+      links.empty() ? assembly.choice.inbox_bytes(Medium::kGpuMemory, 0) : SIZE_MAX;
+  for (const LinkInfo& info :
+       links_on(on_rings ? std::span(assembly.rings) : std::span<const Ring>(), links)) {
     const Share share =
-        share_of(tier, edge.medium(), edge.size.collectives, edge.companion_size.collectives);
+        share_of(size_class, info.medium(), info.size.collectives, info.companion_size.collectives);
     channels.inbox_bytes = std::min(channels.inbox_bytes, share.bytes);
     channels.medium = std::max(channels.medium, share.medium);
   }
   for (const Neighbour& neighbour : assembly.neighbours) {
     const int port = channels.neighbourhood.port_of(neighbour.peer.rank);
-    if (port >= 0) attach(channels, port, neighbour.peer.rank, neighbour.link, tier);
+    if (port >= 0) attach(channels, port, neighbour.peer.rank, neighbour.link, size_class);
   }
   return channels;
 }
 
-Channels channels_of(const Squad& squad, const Assembly& assembly, const std::vector<Edge>& edges) {
+Channels channels_of(const Squad& squad, const Assembly& assembly,
+                     const std::vector<LinkInfo>& links) {
   Channels channels{squad.neighbourhood, {}, SIZE_MAX};
   const std::set<int> members(squad.members.begin(), squad.members.end());
-  for (const Edge& edge : edges) {
-    if (edge.staged_bytes == 0 || !members.contains(edge.from) || !members.contains(edge.to))
+  for (const LinkInfo& info : links) {
+    if (info.staged_bytes == 0 || !members.contains(info.from) || !members.contains(info.to))
       continue;
-    channels.inbox_bytes = std::min(channels.inbox_bytes, edge.staged_bytes);
-    channels.medium = std::max(channels.medium, edge.medium());
+    channels.inbox_bytes = std::min(channels.inbox_bytes, info.staged_bytes);
+    channels.medium = std::max(channels.medium, info.medium());
   }
   for (int port = 0; port < squad.neighbourhood.ports(); ++port) {
     for (const Neighbour& neighbour : assembly.neighbours) {
       if (neighbour.peer.rank == squad.rank_at(port))
-        attach(channels, port, neighbour.peer.rank, neighbour.staged, Tier::kAll);
+        attach(channels, port, neighbour.peer.rank, neighbour.staged, SizeClass::kAll);
     }
   }
   return channels;
 }
 
 // From the routes that the pairs won, which every rank knows.
-Cluster cluster_of(const Assembly& assembly, const std::vector<Edge>& edges) {
+Cluster cluster_of(const Assembly& assembly, const std::vector<LinkInfo>& links) {
   const Islands& islands = *assembly.islands;
   Cluster cluster{islands.ranks(),
                   islands.count(),
@@ -95,10 +100,10 @@ Cluster cluster_of(const Assembly& assembly, const std::vector<Edge>& edges) {
                   kGpuWire,
                   true,
                   assembly.gpu ? kGpuLaunchUs : 0};
-  for (const Edge& edge : edges) {
-    if (edge.medium() == Medium::kNetwork) cluster.has_rdma &= edge.over_rdma;
-    if (islands.number_of(edge.from) != islands.number_of(edge.to)) continue;
-    const Wire wire = std::array{kGpuWire, kHostWire, kRelayWire, kTcpWire}.at(edge.medium_number);
+  for (const LinkInfo& info : links) {
+    if (info.medium() == Medium::kNetwork) cluster.has_rdma &= info.over_rdma;
+    if (islands.number_of(info.from) != islands.number_of(info.to)) continue;
+    const Wire wire = std::array{kGpuWire, kHostWire, kRelayWire, kTcpWire}.at(info.medium_number);
     if (wire.bytes_per_us < cluster.inside.bytes_per_us) cluster.inside = wire;
   }
   return cluster;
@@ -115,24 +120,27 @@ Result<std::unique_ptr<Launcher>> make_launcher(const Assembly& assembly, const 
 }  // namespace
 
 Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
-                                                const std::vector<Edge>& edges) {
+                                                const std::vector<LinkInfo>& links) {
   const Neighbourhood& joined = assembly.neighbourhood;
-  const bool two_tiers = assembly.has_relay || (joined.rings() == 0 && !assembly.rings.empty());
-  Schedule schedule{assembly.ranks(), two_tiers};
+  const bool separates_large =
+      assembly.has_relay || (joined.rings() == 0 && !assembly.rings.empty());
+  Schedule schedule{assembly.ranks(), separates_large};
   ByTeam<std::optional<Channels>> channels;
-  channels[Team::kAll] = channels_of(two_tiers ? Tier::kSmall : Tier::kAll, assembly, edges);
-  if (two_tiers) channels[Team::kAllForLarge] = channels_of(Tier::kLarge, assembly, edges);
+  channels[Team::kAll] =
+      channels_of(separates_large ? SizeClass::kSmall : SizeClass::kAll, assembly, links);
+  if (separates_large)
+    channels[Team::kAllForLarge] = channels_of(SizeClass::kLarge, assembly, links);
   for (const Squad& squad : squads_of(assembly.rank(), assembly.islands)) {
-    channels[squad.team] = channels_of(squad, assembly, edges);
+    channels[squad.team] = channels_of(squad, assembly, links);
   }
   if (const std::optional<Islands>& islands = assembly.islands) {
-    schedule.cluster = cluster_of(assembly, edges);
+    schedule.cluster = cluster_of(assembly, links);
     schedule.island_ranks = static_cast<int>(islands->island_of(assembly.rank()).size());
     schedule.place = islands->place_of(assembly.rank());
   }
 
   if (!assembly.gpu) {
-    const auto& all = assembly.roster.identities;
+    const auto& all = assembly.rank_table.identities;
     const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
     CpuPatience patience(assembly.board, assembly.ranks(),
                          [&assembly](int rank) { return assembly.monitor->check_peer(rank); });

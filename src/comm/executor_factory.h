@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/assembly.h"
-#include "comm/edges.h"
+#include "comm/link_info.h"
 
 namespace gangway {
 
@@ -10,6 +10,6 @@ namespace gangway {
 // Where large messages are relayed, or take rings through a mesh, small ones get channels of their
 // own: a relay's companion in host memory, or the front of any other link's inbox.
 Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
-                                                const std::vector<Edge>& edges);
+                                                const std::vector<LinkInfo>& links);
 
 }  // namespace gangway

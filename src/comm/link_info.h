@@ -20,7 +20,7 @@ struct SentRefusal {
 };
 
 // What every rank is told of one link.
-struct Edge {
+struct LinkInfo {
   int from = 0;
   int to = 0;
   std::uint8_t medium_number = 0;
@@ -43,22 +43,22 @@ struct Edge {
   Medium medium() const { return static_cast<Medium>(medium_number); }
 };
 
-inline Status require_all_joined(std::span<const Edge> edges) {
-  for (const Edge& edge : edges) {
-    if (edge.failure) return fail(edge.failure->open());
+inline Status require_all_joined(std::span<const LinkInfo> links) {
+  for (const LinkInfo& info : links) {
+    if (info.failure) return fail(info.failure->open());
   }
   return {};
 }
 
 // Those that large messages cross.
-inline std::vector<Edge> edges_on(std::span<const Ring> rings, std::vector<Edge> edges) {
+inline std::vector<LinkInfo> links_on(std::span<const Ring> rings, std::vector<LinkInfo> links) {
   // Beyond a mesh, only ring neighbours have channels for the collectives of all ranks.
-  std::erase_if(edges, [](const Edge& edge) { return edge.size.collectives == 0; });
-  if (rings.empty() || std::ssize(rings.front()) > kMaxPorts) return edges;
-  std::erase_if(edges, [&](const Edge& edge) {
-    return Neighbourhood::of_rings(edge.from, rings).port_of(edge.to) < 0;
+  std::erase_if(links, [](const LinkInfo& info) { return info.size.collectives == 0; });
+  if (rings.empty() || std::ssize(rings.front()) > kMaxPorts) return links;
+  std::erase_if(links, [&](const LinkInfo& info) {
+    return Neighbourhood::of_rings(info.from, rings).port_of(info.to) < 0;
   });
-  return edges;
+  return links;
 }
 
 }  // namespace gangway

@@ -1,4 +1,4 @@
-#include "comm/errand.h"
+#include "comm/async_job.h"
 
 #include "base/log.h"
 #include "base/standard_descriptors.h"
@@ -6,13 +6,14 @@
 
 namespace gangway {
 
-Result<std::shared_ptr<Errand>> Errand::create(std::string name, std::function<Status()> body,
-                                               bool in_background) {
+Result<std::shared_ptr<AsyncJob>> AsyncJob::create(std::string name, std::function<Status()> body,
+                                                   bool in_background) {
   GW_ASSIGN(auto bell, Bell::create());
-  return std::make_shared<Errand>(std::move(name), std::move(body), in_background, std::move(bell));
+  return std::make_shared<AsyncJob>(std::move(name), std::move(body), in_background,
+                                    std::move(bell));
 }
 
-Status Errand::start() {
+Status AsyncJob::start() {
   std::unique_lock lock(mutex_);
   stage_ = Stage::kRunning;
   if (!in_background_) {
@@ -20,7 +21,7 @@ Status Errand::start() {
     run();
     return outcome();
   }
-  auto thread = start_thread("gangway-errand", [this] { run(); });
+  auto thread = start_thread("gangway-job", [this] { run(); });
   if (thread) {
     thread_ = std::move(*thread);
     return in_progress();
@@ -30,7 +31,7 @@ Status Errand::start() {
   return outcome();
 }
 
-void Errand::run() {
+void AsyncJob::run() {
   Status outcome = interruption_->status();
   if (outcome) {
     const Interruption::Scope scope(&*interruption_);
@@ -45,7 +46,7 @@ void Errand::run() {
   end(std::move(outcome));
 }
 
-void Errand::end(Status outcome) {
+void AsyncJob::end(Status outcome) {
   if (!outcome) show_fault(name_, outcome.error());
   body_ = nullptr;  // It may hold what holds this.
   const std::lock_guard lock(mutex_);
@@ -55,18 +56,18 @@ void Errand::end(Status outcome) {
   ended_.notify_all();
 }
 
-Status Errand::outcome() {
+Status AsyncJob::outcome() {
   const std::lock_guard lock(mutex_);
   if (stage_ == Stage::kEnded && thread_.joinable()) thread_.join();
   return outcome_;
 }
 
-void Errand::cancel(const Error& reason) {
+void AsyncJob::cancel(const Error& reason) {
   const std::lock_guard lock(mutex_);
   if (interruption_) interruption_->raise(reason);
 }
 
-void Errand::wait() {
+void AsyncJob::wait() {
   std::unique_lock lock(mutex_);
   ended_.wait(lock, [&] { return stage_ != Stage::kRunning; });
 }

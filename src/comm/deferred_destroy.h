@@ -8,12 +8,12 @@
 namespace gangway {
 
 // For every assembly that may come to run something.
-void enrol(const Assembly& assembly);
+void register_resources(const Assembly& assembly);
 
 // Whether any has a call on its way, which a dead rank could hold up until the program aborts.
 bool any_is_busy();
 
 // Ends its connections at once. Frees it, and any that were left earlier, as soon as that is safe.
-void dispose_of(std::unique_ptr<Assembly> assembly, bool in_a_hurry);
+void destroy_when_idle(std::unique_ptr<Assembly> assembly, bool in_a_hurry);
 
 }  // namespace gangway

@@ -1,12 +1,12 @@
-#include "comm/setup.h"
+#include "comm/init.h"
 
 #include "base/settings.h"
-#include "comm/announcement.h"
-#include "comm/disposal.h"
-#include "comm/handover.h"
+#include "comm/connect.h"
+#include "comm/deferred_destroy.h"
+#include "comm/executor_factory.h"
+#include "comm/init_log.h"
+#include "comm/nccl_fallback.h"
 #include "comm/teams.h"
-#include "comm/tiers.h"
-#include "comm/wiring.h"
 #include "rendezvous/interfaces.h"
 #include "topology/nearness.h"
 #include "topology/survey.h"
@@ -37,10 +37,13 @@ Status require_one_nccl(std::span<const Finding> findings) {
   return {};
 }
 
-class Setup {
+class CommInit {
  public:
-  Setup(const InitRequest& request, Session& session, Assembly& assembly)
-      : request_(request), session_(session), assembly_(assembly), roster_(assembly.roster) {}
+  CommInit(const InitRequest& request, Session& session, Assembly& assembly)
+      : request_(request),
+        session_(session),
+        assembly_(assembly),
+        rank_table_(assembly.rank_table) {}
 
   // NCCL's id, if the communicator is handed over.
   Result<std::optional<PackedId>> run() {
@@ -49,10 +52,10 @@ class Setup {
     GW_ASSIGN(const auto context, request_.gpu);
     std::optional<cuda::SetupScope> scope;
     if (context) scope.emplace(context->handle);
-    GW_TRY(swap_cards(context));
-    GW_ASSIGN(decision_, decide_by_settings(cards_));
+    GW_TRY(all_gather_peer_info(context));
+    GW_ASSIGN(decision_, decide_by_settings(infos_));
     GW_TRY(gather_views());
-    if (!decision_) decision_ = decide_by_machines(cards_);
+    if (!decision_) decision_ = decide_by_machines(infos_);
     GW_ASSIGN(auto id, try_handing_over());
     if (id) return id;
 
@@ -60,35 +63,35 @@ class Setup {
       GW_ASSIGN(assembly_.gpu, Gpu::open(*context));
     }
     GW_TRY(join_neighbours());
-    if (!decision_) decision_ = decide_by_routes(cards_, *topology_, edges_);
+    if (!decision_) decision_ = decide_by_routes(infos_, *topology_, links_);
     GW_ASSIGN(id, try_handing_over());
     if (id) return id;
 
-    GW_TRY(require_all_joined(edges_));
-    GW_TRY(equip());
+    GW_TRY(require_all_joined(links_));
+    GW_TRY(create_executor());
     // Nobody starts until everybody can.
     GW_TRY(last_round(true));
-    announce({assembly_, *topology_, edges_, request_.name, decision_->reason, 0, cards_});
+    log_init({assembly_, *topology_, links_, request_.name, decision_->reason, 0, infos_});
     return std::nullopt;
   }
 
   // After a failure, which may be that a rank was killed.
-  void clear_away(Error& error) {
+  void clean_up(Error& error) {
     // A peer that waits for this rank to accept its call seems missing to the root.
     if (acceptor_ && error.cause == &cause::kRankMissing) {
       if (const Status accepting = acceptor_->status(); !accepting) error = accepting.error();
     }
     if (assembly_.monitor) error.shown = assembly_.monitor->fail_for_good(error).value().shown;
-    for (const Card& card : cards_) remove_socket_files(card.name);
+    for (const PeerInfo& info : infos_) remove_socket_files(info.name);
   }
 
  private:
   Status read_settings() {
-    roster_.key = session_.key();
-    GW_ASSIGN(roster_.required_routes, setting::kRequire.chosen());
-    GW_ASSIGN(roster_.probe_time, setting::kProbeTimeout.duration());
+    rank_table_.key = session_.key();
+    GW_ASSIGN(rank_table_.required_routes, setting::kRequire.chosen());
+    GW_ASSIGN(rank_table_.probe_time, setting::kProbeTimeout.duration());
     GW_ASSIGN(timeouts_, Timeouts::from_settings());
-    roster_.silence = timeouts_.silence;
+    rank_table_.silence = timeouts_.silence;
     return {};
   }
 
@@ -100,30 +103,30 @@ class Setup {
     return all;
   }
 
-  Status swap_cards(const std::optional<cuda::Context>& context) {
-    GW_ASSIGN(Card own, Card::draw_up(context));
+  Status all_gather_peer_info(const std::optional<cuda::Context>& context) {
+    GW_ASSIGN(PeerInfo own, PeerInfo::local(context));
     own.holds_root = session_.holds_root();
     own.most_blocks = request_.most_blocks;
-    own.nccl_has_fast_network |= context && request_.successor.has_network_plugin();
-    GW_ASSIGN(cards_, session_.all_gather(own));
-    for (const Card& card : cards_) roster_.identities.push_back(card.identity);
-    if (const auto holder = std::ranges::find_if(cards_, &Card::holds_root);
-        holder != cards_.end()) {
-      session_.name_root_holder(static_cast<int>(holder - cards_.begin()));
+    own.nccl_has_fast_network |= context && request_.fallback.has_network_plugin();
+    GW_ASSIGN(infos_, session_.all_gather(own));
+    for (const PeerInfo& info : infos_) rank_table_.identities.push_back(info.identity);
+    if (const auto holder = std::ranges::find_if(infos_, &PeerInfo::holds_root);
+        holder != infos_.end()) {
+      session_.name_root_holder(static_cast<int>(holder - infos_.begin()));
     }
-    const int most_blocks = std::ranges::min(cards_, {}, &Card::most_blocks).most_blocks;
-    GW_ASSIGN(assembly_.choice, choose_executor(roster_.identities, most_blocks));
+    const int most_blocks = std::ranges::min(infos_, {}, &PeerInfo::most_blocks).most_blocks;
+    GW_ASSIGN(assembly_.choice, choose_executor(rank_table_.identities, most_blocks));
     return {};
   }
 
   // Beyond a mesh, a rank has no use for the views of other machines.
   Status gather_views() {
     std::vector<Machine> views;
-    if (Topology::needs_views(roster_.identities)) {
-      const Identity& self = own_card().identity;
+    if (Topology::needs_views(rank_table_.identities)) {
+      const Identity& self = own_info().identity;
       std::vector<int> wanted;
       for (int rank = 0; rank < request_.ranks; ++rank) {
-        if (request_.ranks <= kMaxPorts || roster_.identities[rank].boot_id == self.boot_id)
+        if (request_.ranks <= kMaxPorts || rank_table_.identities[rank].boot_id == self.boot_id)
           wanted.push_back(rank);
       }
       const Machine own = survey(self.gpu->bus_id);
@@ -132,17 +135,17 @@ class Setup {
       for (std::size_t index = 0; index < wanted.size(); ++index)
         views[wanted[index]] = std::move(gathered[index]);
       GW_ASSIGN(const auto withheld,
-                session_.all_gather(find_withheld_neighbour(cards_, request_.rank, own)));
+                session_.all_gather(find_withheld_neighbour(infos_, request_.rank, own)));
       for (int rank = 0; rank < request_.ranks; ++rank)
-        cards_[rank].withheld_neighbour = withheld[rank];
+        infos_[rank].withheld_neighbour = withheld[rank];
     }
-    topology_.emplace(roster_.identities, views);
+    topology_.emplace(rank_table_.identities, views);
     return {};
   }
 
   Result<std::optional<PackedId>> try_handing_over() {
     if (!decision_ || decision_->choice == Decision::kKeep) return std::nullopt;
-    const Result<int> version = request_.successor.load();
+    const Result<int> version = request_.fallback.load();
     GW_ASSIGN(
         const auto findings,
         session_.all_gather(Finding{version.value_or(0), version ? "" : version.error().detail}));
@@ -154,36 +157,37 @@ class Setup {
 
     PackedId id{};
     if (request_.rank == 0) {
-      GW_ASSIGN(id, request_.successor.make_id());
+      GW_ASSIGN(id, request_.fallback.make_id());
     }
     acceptor_.reset();
     const std::string own(id.data(), request_.rank == 0 ? id.size() : 0);
     GW_ASSIGN(const auto ids, last_round(own));
     ids.front().copy(id.data(), id.size());
-    announce({assembly_, *topology_, {}, request_.name, decision_->reason, *version, cards_});
+    log_init({assembly_, *topology_, {}, request_.name, decision_->reason, *version, infos_});
     return id;
   }
 
   Status join_neighbours() {
     GW_ASSIGN(assembly_.loop, EventLoop::of_process());
-    GW_ASSIGN(auto listeners, Listeners::open(own_card().name));
+    GW_ASSIGN(auto listeners, Listeners::open(own_info().name));
     GW_ASSIGN(acceptor_, AcceptQueue::listen(std::move(listeners),
-                                             key_for_listener(roster_.key, own_card().name)));
-    GW_ASSIGN(roster_.endpoints,
+                                             key_for_listener(rank_table_.key, own_info().name)));
+    GW_ASSIGN(rank_table_.endpoints,
               session_.all_gather(with_nearest_hosts_first(acceptor_->endpoint())));
     std::vector<std::string> machines;
-    machines.reserve(roster_.identities.size());
-    for (const Identity& identity : roster_.identities) machines.push_back(identity.boot_id);
+    machines.reserve(rank_table_.identities.size());
+    for (const Identity& identity : rank_table_.identities) machines.push_back(identity.boot_id);
     const Islands islands(machines);
     assembly_.islands = islands_worth_having(islands);
-    GW_ASSIGN(edges_, wire_up({session_, *acceptor_, *topology_, islands, cards_[0].wants_report},
-                              assembly_));
+    GW_ASSIGN(links_,
+              connect_ranks({session_, *acceptor_, *topology_, islands, infos_[0].wants_report},
+                            assembly_));
     return {};
   }
 
   // Peers take the first that works.
   Endpoint with_nearest_hosts_first(Endpoint endpoint) const {
-    const std::optional<GpuIdentity>& gpu = own_card().identity.gpu;
+    const std::optional<GpuIdentity>& gpu = own_info().identity.gpu;
     if (!gpu || endpoint.hosts.size() <= 2) return endpoint;
     const Sysfs sysfs;
     const std::vector<Nic> nics =
@@ -197,7 +201,7 @@ class Setup {
     return endpoint;
   }
 
-  Status equip() {
+  Status create_executor() {
     poll_if_abort_could_block();
     const std::size_t words = Board::words_for(request_.ranks);
     if (assembly_.gpu) {
@@ -207,7 +211,7 @@ class Setup {
       assembly_.plain_board.resize(words);
       assembly_.board = {assembly_.plain_board.data()};
     }
-    GW_ASSIGN(assembly_.executor, make_executor(assembly_, edges_));
+    GW_ASSIGN(assembly_.executor, make_executor(assembly_, links_));
     GW_ASSIGN(
         assembly_.pipes,
         Pipes::create(request_.rank, request_.ranks, assembly_.gpu ? &*assembly_.gpu : nullptr,
@@ -215,15 +219,15 @@ class Setup {
     for (const Neighbour& neighbour : assembly_.neighbours) {
       GW_TRY(assembly_.pipes->add(neighbour.peer.rank, neighbour.link));
     }
-    return start_watch();
+    return start_monitor();
   }
 
   // A wait on a flag in GPU memory ends only by a write from another of the GPU's queues.
   void poll_if_abort_could_block() {
-    const bool stuck = std::ranges::any_of(edges_, [&](const Edge& edge) {
-      return edge.medium() == Medium::kGpuMemory && edge.companion_size.total() == 0 &&
-             edge.size.collectives > 0 &&
-             (cards_[edge.from].has_one_queue || cards_[edge.to].has_one_queue);
+    const bool stuck = std::ranges::any_of(links_, [&](const LinkInfo& info) {
+      return info.medium() == Medium::kGpuMemory && info.companion_size.total() == 0 &&
+             info.size.collectives > 0 &&
+             (infos_[info.from].has_one_queue || infos_[info.to].has_one_queue);
     });
     ExecutorChoice& choice = assembly_.choice;
     if (stuck) {
@@ -231,7 +235,7 @@ class Setup {
     }
   }
 
-  Status start_watch() {
+  Status start_monitor() {
     assembly_.control =
         std::make_unique<ControlPlane>(assembly_.loop, request_.rank, timeouts_.silence);
     ControlPlane& control = *assembly_.control;
@@ -239,45 +243,46 @@ class Setup {
         std::make_unique<HealthMonitor>(control, request_.rank, assembly_.board, timeouts_);
     // In a mesh nobody has any more reason to call.
     if (request_.ranks > kMaxPorts) {
-      control.accept_any_rank(std::move(acceptor_), roster_.key, roster_.endpoints);
+      control.accept_any_rank(std::move(acceptor_), rank_table_.key, rank_table_.endpoints);
     }
     for (const Neighbour& neighbour : assembly_.neighbours) {
       GW_TRY(control.send_liveness(neighbour.peer.connection, session_.deadline()));
     }
     for (Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(keep_watch_on(neighbour, assembly_, session_.deadline()));
+      GW_TRY(monitor_link(neighbour, assembly_, session_.deadline()));
     }
     acceptor_.reset();
     return {};
   }
 
-  const Card& own_card() const { return cards_[request_.rank]; }
+  const PeerInfo& own_info() const { return infos_[request_.rank]; }
 
   const InitRequest& request_;
   Session& session_;
   Assembly& assembly_;
-  Roster& roster_;
+  RankTable& rank_table_;
   Timeouts timeouts_{};
-  std::vector<Card> cards_;
+  std::vector<PeerInfo> infos_;
   std::optional<Topology> topology_;
   std::optional<Decision> decision_;
   std::unique_ptr<AcceptQueue> acceptor_;
-  std::vector<Edge> edges_;
+  std::vector<LinkInfo> links_;
 };
 
 }  // namespace
 
-Result<Formation> assemble(const InitRequest& request) {
-  const cuda::Postponement postponement(request.gpu && *request.gpu && any_is_busy());
+Result<InitResult> init_comm(const InitRequest& request) {
+  const cuda::DeferFrees defer_frees(request.gpu && *request.gpu && any_is_busy());
   auto assembly = std::make_unique<Assembly>(request.rank, request.ranks);
   // The ranks of a split are known to be alive, so it waits for them as any other call does.
   GW_ASSIGN(const auto timeout,
             request.parent ? request.parent->timeouts.call : setting::kInitTimeout.duration());
   Session session(request.id, request.rank, request.ranks, timeout,
                   request.parent ? request.parent->timeouts.warning : kTimeBeforeReminder);
-  Setup setup(request, session, *assembly);
-  const auto handed_over = setup.run();
-  if (handed_over) return *handed_over ? Formation(**handed_over) : Formation(std::move(assembly));
+  CommInit init(request, session, *assembly);
+  const auto handed_over = init.run();
+  if (handed_over)
+    return *handed_over ? InitResult(**handed_over) : InitResult(std::move(assembly));
 
   // The root hears of a failure before the peers see their connections close.
   const Status interruption = check_interruption();
@@ -285,7 +290,7 @@ Result<Formation> assemble(const InitRequest& request) {
   if (request.parent && error.cause == &cause::kRankMissing) {
     error = fail(cause::kCallTimedOut, "of the new communicator, {}", error.detail).value();
   }
-  setup.clear_away(error);
+  init.clean_up(error);
   return fail(error);
 }
 

@@ -16,6 +16,6 @@ inline constexpr const char* kLauncherVariable = "_GANGWAY_LAUNCHER";
 socklen_t launcher_address(std::string_view token, sockaddr_un& address) noexcept;
 
 // Sends at most once in a process, never waits, and leaves errno alone.
-void tell_launcher() noexcept;
+void notify_launcher() noexcept;
 
 }  // namespace gangway

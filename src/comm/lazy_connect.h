@@ -6,6 +6,6 @@ namespace gangway {
 
 // Links this rank to others that its collectives do not reach, for sends and receives. Returns when
 // each of them has done the same for this rank.
-Status join_latecomers(Assembly& assembly, std::span<const int> ranks);
+Status connect_lazily(Assembly& assembly, std::span<const int> ranks);
 
 }  // namespace gangway

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "comm/card.h"
-#include "comm/edges.h"
+#include "comm/link_info.h"
+#include "comm/peer_info.h"
 #include "topology/topology.h"
 
 // Whether a communicator goes to the program's own NCCL. All ranks decide on the same facts.
@@ -20,12 +20,12 @@ struct Decision {
 };
 
 // For the rank's card, from its own view of the machine.
-int find_withheld_neighbour(std::span<const Card> cards, int rank, const Machine& view);
+int find_withheld_neighbour(std::span<const PeerInfo> infos, int rank, const Machine& view);
 
 // These follow one another as init learns more, until one gives a decision.
-Result<std::optional<Decision>> decide_by_settings(std::span<const Card> cards);
-std::optional<Decision> decide_by_machines(std::span<const Card> cards);
-Decision decide_by_routes(std::span<const Card> cards, const Topology& topology,
-                          std::span<const Edge> edges);
+Result<std::optional<Decision>> decide_by_settings(std::span<const PeerInfo> infos);
+std::optional<Decision> decide_by_machines(std::span<const PeerInfo> infos);
+Decision decide_by_routes(std::span<const PeerInfo> infos, const Topology& topology,
+                          std::span<const LinkInfo> links);
 
 }  // namespace gangway

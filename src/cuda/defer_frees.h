@@ -8,13 +8,13 @@
 
 namespace gangway::cuda {
 
-// While one that is `wanted` lasts, what this thread gives back is kept for catch_up().
-class Postponement {
+// While one that is `wanted` lasts, what this thread gives back is kept for flush_deferred().
+class DeferFrees {
  public:
-  explicit Postponement(bool wanted);
-  Postponement(const Postponement&) = delete;
-  Postponement& operator=(const Postponement&) = delete;
-  ~Postponement();
+  explicit DeferFrees(bool wanted);
+  DeferFrees(const DeferFrees&) = delete;
+  DeferFrees& operator=(const DeferFrees&) = delete;
+  ~DeferFrees();
 
   static bool is_in_force();
 
@@ -23,7 +23,7 @@ class Postponement {
 };
 
 // Both need the context current, and keep the order of the releases.
-void give_back(const std::function<void()>& release) noexcept;
-void catch_up();
+void release(const std::function<void()>& free_call) noexcept;
+void flush_deferred();
 
 }  // namespace gangway::cuda

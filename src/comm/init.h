@@ -10,14 +10,14 @@
 namespace gangway {
 
 // What init needs of the program's own NCCL, to hand a communicator over.
-struct Successor {
+struct NcclFallback {
   Result<int> (*load)();  // Gives its version.
   Result<PackedId> (*make_id)();
   bool (*has_network_plugin)();
 };
 
 // What the init of a split or a shrink takes from the communicator that it comes from.
-struct ParentTerms {
+struct ChildInit {
   Timeouts timeouts;
   // These end its waits if a member dies. Any member may end in good order once this rank has begun
   // the last round, and the new rank 0 once this rank has its answer.
@@ -31,16 +31,16 @@ struct InitRequest {
   int ranks = 1;
   // Chosen on the calling thread. An error is reported to the other ranks like any later one.
   Result<std::optional<cuda::Context>> gpu;
-  Successor successor{};
+  NcclFallback fallback{};
   int most_blocks = INT_MAX;
   std::string name{};
-  std::shared_ptr<ParentTerms> parent{};
+  std::shared_ptr<ChildInit> parent{};
 };
 
 // A working assembly, or the id with which the ranks are to start NCCL.
-using Formation = std::variant<std::unique_ptr<Assembly>, PackedId>;
+using InitResult = std::variant<std::unique_ptr<Assembly>, PackedId>;
 
 // Ends in the same way on every rank.
-Result<Formation> assemble(const InitRequest& request);
+Result<InitResult> init_comm(const InitRequest& request);
 
 }  // namespace gangway

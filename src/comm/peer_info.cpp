@@ -1,4 +1,4 @@
-#include "comm/card.h"
+#include "comm/peer_info.h"
 
 #include <sys/stat.h>
 
@@ -29,23 +29,23 @@ Result<Mode> chosen_mode() {
   return chosen.front() == "on" ? Mode::kOn : chosen.front() == "off" ? Mode::kOff : Mode::kAuto;
 }
 
-Result<Card> Card::draw_up(const std::optional<cuda::Context>& gpu) {
-  Card card;
-  GW_ASSIGN(card.identity, identify(gpu));
+Result<PeerInfo> PeerInfo::local(const std::optional<cuda::Context>& gpu) {
+  PeerInfo info;
+  GW_ASSIGN(info.identity, identify(gpu));
   GW_ASSIGN(const Mode mode, chosen_mode());
-  card.name = random_bytes<sizeof(SocketName)>();
-  card.nccl_view = view_for_nccl(card.identity);
-  card.mode_number = static_cast<std::uint8_t>(mode);
-  card.requires_routes = !setting::kRequire.value().empty();
-  card.wants_report = !setting::kReport.value().empty();
-  card.nccl_has_fast_network = gpu && !usable_rdma_nics().empty();
-  card.has_one_queue = parse_unsigned(environment("CUDA_DEVICE_MAX_CONNECTIONS")) == 1U;
-  card.conf_complaints = conf_files().complaints;
-  return card;
+  info.name = random_bytes<sizeof(SocketName)>();
+  info.nccl_view = view_for_nccl(info.identity);
+  info.mode_number = static_cast<std::uint8_t>(mode);
+  info.requires_routes = !setting::kRequire.value().empty();
+  info.wants_report = !setting::kReport.value().empty();
+  info.nccl_has_fast_network = gpu && !usable_rdma_nics().empty();
+  info.has_one_queue = parse_unsigned(environment("CUDA_DEVICE_MAX_CONNECTIONS")) == 1U;
+  info.conf_complaints = conf_files().complaints;
+  return info;
 }
 
 // NCCL takes ranks of one host name and /dev/shm for neighbours, and tries no other way for them.
-std::optional<NcclObstacle> nccl_obstacle(const Card& a, const Card& b, bool withheld) {
+std::optional<NcclObstacle> nccl_obstacle(const PeerInfo& a, const PeerInfo& b, bool withheld) {
   if (a.nccl_view.host != b.nccl_view.host) return std::nullopt;
   if (same_gpu(a.identity, b.identity))
     return NcclObstacle{diagnosis::kDuplicateGpu.id, "share a GPU"};

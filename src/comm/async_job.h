@@ -11,13 +11,13 @@ namespace gangway {
 
 // Work that waits for other ranks, and that another thread can therefore end: an init, a split, or
 // the first send to a stranger. A non-blocking communicator's runs in the background.
-class Errand {
+class AsyncJob {
  public:
   // `name` goes in front of a failure, which is printed.
-  static Result<std::shared_ptr<Errand>> create(std::string name, std::function<Status()> body,
-                                                bool in_background);
+  static Result<std::shared_ptr<AsyncJob>> create(std::string name, std::function<Status()> body,
+                                                  bool in_background);
 
-  Errand(std::string name, std::function<Status()> body, bool in_background, Bell bell)
+  AsyncJob(std::string name, std::function<Status()> body, bool in_background, Bell bell)
       : name_(std::move(name)),
         in_background_(in_background),
         body_(std::move(body)),

@@ -1,4 +1,4 @@
-#include "comm/offspring.h"
+#include "comm/split.h"
 
 #include <map>
 #include <numeric>
@@ -10,7 +10,7 @@
 namespace gangway {
 namespace {
 
-struct Wish {
+struct SplitRequest {
   int colour = 0;
   int key = 0;
 
@@ -19,7 +19,7 @@ struct Wish {
 
 // A failure travels too, so that nobody waits for what will not come.
 template <class T>
-struct Tidings {
+struct WireResult {
   std::optional<SentError> failure;
   T value{};
 
@@ -27,68 +27,71 @@ struct Tidings {
 };
 
 template <class T>
-void post_result(Assembly& parent, int to, const std::string& topic, const Result<T>& result) {
-  Tidings<T> tidings{std::nullopt, result.value_or(T{})};
+void send_result(Assembly& parent, int to, const std::string& tag, const Result<T>& result) {
+  WireResult<T> sent{std::nullopt, result.value_or(T{})};
   if (!result) {
     Error error = result.error();
     if (error.code != Code::kRemote) {
       error.detail = text("rank {} failed: {}", parent.rank(), error.detail);
     }
     error.code = Code::kRemote;
-    tidings.failure = SentError::from(error);
+    sent.failure = SentError::from(error);
   }
-  parent.control->send_tagged(to, topic, wire::encode(tidings));
+  parent.control->send_tagged(to, tag, wire::encode(sent));
 }
 
 template <class T>
-Result<T> await_result(Assembly& parent, int from, const std::string& topic) {
+Result<T> receive_result(Assembly& parent, int from, const std::string& tag) {
   // All but wishes come from a rank that has first had to wait for others.
-  const auto guard = parent.monitor->watch_wait(
-      {.needed = {from}, .awaited = from, .awaited_reports_timeouts = !std::is_same_v<T, Wish>});
-  GW_ASSIGN(const std::string body, parent.control->receive_tagged(from, topic));
-  GW_ASSIGN(auto tidings, wire::decode<Tidings<T>>(body));
-  if (tidings.failure) return fail(tidings.failure->open());
-  return std::move(tidings.value);
+  const auto guard =
+      parent.monitor->watch_wait({.needed = {from},
+                                  .awaited = from,
+                                  .awaited_reports_timeouts = !std::is_same_v<T, SplitRequest>});
+  GW_ASSIGN(const std::string body, parent.control->receive_tagged(from, tag));
+  GW_ASSIGN(auto sent, wire::decode<WireResult<T>>(body));
+  if (sent.failure) return fail(sent.failure->open());
+  return std::move(sent.value);
 }
 
-Result<std::vector<Wish>> gather_wishes(Assembly& parent, const std::string& topic, Wish own) {
+Result<std::vector<SplitRequest>> gather_requests(Assembly& parent, const std::string& tag,
+                                                  SplitRequest own) {
   // A slow rank must not hide a dead one.
   std::vector<int> all(parent.ranks());
   std::iota(all.begin(), all.end(), 0);
   const auto guard = parent.monitor->watch_wait({.needed = std::move(all)});
-  std::vector<Wish> wishes{own};
+  std::vector<SplitRequest> requests{own};
   for (int rank = 1; rank < parent.ranks(); ++rank) {
-    GW_ASSIGN(wishes.emplace_back(), await_result<Wish>(parent, rank, topic));
+    GW_ASSIGN(requests.emplace_back(), receive_result<SplitRequest>(parent, rank, tag));
   }
-  return wishes;
+  return requests;
 }
 
-Result<Members> answer_wishes(Assembly& parent, const std::string& topic, Wish own) {
-  const auto wishes = gather_wishes(parent, topic, own);
+Result<Members> answer_requests(Assembly& parent, const std::string& tag, SplitRequest own) {
+  const auto requests = gather_requests(parent, tag, own);
   std::map<int, std::set<std::pair<int, int>>> colours;
-  for (int rank = 0; wishes && rank < parent.ranks(); ++rank) {
-    const Wish& wish = (*wishes)[rank];
-    if (wish.colour != kNoColour) colours[wish.colour].emplace(wish.key, rank);
+  for (int rank = 0; requests && rank < parent.ranks(); ++rank) {
+    const SplitRequest& request = (*requests)[rank];
+    if (request.colour != kNoColour) colours[request.colour].emplace(request.key, rank);
   }
   const auto answer_for = [&](int rank) -> Result<Members> {
-    GW_TRY(status_of(wishes));
+    GW_TRY(status_of(requests));
     Members members;
-    for (const auto& [key, member] : colours[(*wishes)[rank].colour]) members.push_back(member);
+    for (const auto& [key, member] : colours[(*requests)[rank].colour]) members.push_back(member);
     return members;
   };
   for (int rank = 1; rank < parent.ranks(); ++rank) {
-    post_result(parent, rank, topic, answer_for(rank));
+    send_result(parent, rank, tag, answer_for(rank));
   }
   // This rank may have no further part, and end at once.
-  for (int rank = 1; wishes && rank < parent.ranks(); ++rank) {
+  for (int rank = 1; requests && rank < parent.ranks(); ++rank) {
     const auto guard = parent.monitor->watch_wait({.awaited = rank});
     GW_TRY(parent.control->flush(rank));
   }
   return answer_for(0);
 }
 
-Result<std::string> spread_fresh_id(Assembly& parent, const std::string& topic,
-                                    const Members& members) {
+Result<std::string> broadcast_fresh_id(Assembly& parent, const std::string& tag,
+                                       const Members& members) {
   const auto id = make_fresh_id();
   Result<std::string> packed = id.map(
       [](const UniqueId& fresh) { return std::string(fresh.pack().data(), sizeof(PackedId)); });
@@ -100,36 +103,37 @@ Result<std::string> spread_fresh_id(Assembly& parent, const std::string& topic,
       dismiss_root(*id);
     }
   }
-  for (const int member : std::span(members).subspan(1)) post_result(parent, member, topic, packed);
+  for (const int member : std::span(members).subspan(1)) send_result(parent, member, tag, packed);
   return packed;
 }
 
 }  // namespace
 
-Result<Members> agree_on_split(Assembly& parent, const std::string& topic, int colour, int key) {
-  if (parent.rank() == 0) return answer_wishes(parent, topic, {colour, key});
-  post_result<Wish>(parent, 0, topic, Wish{colour, key});
-  return await_result<Members>(parent, 0, topic);
+Result<Members> agree_on_split(Assembly& parent, const std::string& tag, int colour, int key) {
+  if (parent.rank() == 0) return answer_requests(parent, tag, {colour, key});
+  send_result<SplitRequest>(parent, 0, tag, SplitRequest{colour, key});
+  return receive_result<Members>(parent, 0, tag);
 }
 
-Result<InitRequest> conceive(Assembly& parent, const std::string& topic, const Members& members) {
+Result<InitRequest> prepare_child(Assembly& parent, const std::string& tag,
+                                  const Members& members) {
   const auto own = std::ranges::find(members, parent.rank());
   if (own == members.end()) return fail(Code::kRemote, "this rank is not among the new ones");
   HealthMonitor& monitor = *parent.monitor;
   // The new rank 0 is the last to be answered, so no member can end in good order before then.
-  const auto terms = std::make_shared<ParentTerms>(ParentTerms{
+  const auto child = std::make_shared<ChildInit>(ChildInit{
       monitor.timeouts(), monitor.watch_wait({.needed = members}),
       monitor.watch_wait({.needed = own == members.begin() ? members : Members{members[0]}})});
   GW_ASSIGN(const std::string sent,
-            own == members.begin() ? spread_fresh_id(parent, topic + " id", members)
-                                   : await_result<std::string>(parent, members[0], topic + " id"));
+            own == members.begin() ? broadcast_fresh_id(parent, tag + " id", members)
+                                   : receive_result<std::string>(parent, members[0], tag + " id"));
   PackedId packed{};
   sent.copy(packed.data(), packed.size());
   GW_ASSIGN(UniqueId id, UniqueId::unpack(packed));
   InitRequest request{std::move(id), static_cast<int>(own - members.begin()),
                       static_cast<int>(members.size()),
                       parent.gpu ? std::optional(parent.gpu->context()) : std::nullopt};
-  request.parent = terms;
+  request.parent = child;
   return request;
 }
 
