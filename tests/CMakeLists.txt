@@ -72,8 +72,8 @@ if(NOT GANGWAY_SANITIZE)
   add_simulated_test(network [[{"gpus": 3}]] Routes/*/machines_ababb *LateReceiver*)
   add_simulated_test(faults [[{"gpus": 3}]] Faults.* FaultsOnLink.*)
   add_simulated_test(one_gpu [[{"gpus": 1}]] OnGpu.Graphs* Drifting/*/2 Rings.Large* FaultsOnLink.*/direct FaultsOnLink.*/sealed FaultsOnLink.*/relay Killing.*)
-  add_simulated_test(passes [[{"gpus": 1}]] Exchange*.APairs* Exchange*.AFew*)
-  add_simulated_test(exchange [[{"gpus": 3}]] Exchange* Drifting/*/3 Creating.*
+  add_simulated_test(passes [[{"gpus": 1}]] SendRecv*.APairs* SendRecv*.AFew*)
+  add_simulated_test(sendrecv [[{"gpus": 3}]] SendRecv* Drifting/*/3 Creating.*
     Ranks/Creation.*/4-*WhicheverRankIsLate *PacketsCycle*)
   add_simulated_test(endings [[{"gpus": 3}]] Ending* OneThread.*)
   add_simulated_test(slow_ranks [[{"gpus": 1}]] SlowRanks/*)

@@ -43,7 +43,7 @@ bool Direction::finish_oldest() {
   return true;
 }
 
-// Starting a copy takes longer than a pipe's slot takes to copy, so full ones that touch go as one.
+// Starting a copy takes longer than a FIFO's slot takes to copy, so full ones that touch go as one.
 // A collective's lanes stay apart, so that the GPU can work on one while the next is copied.
 Result<bool> Direction::start_due_copies() {
   std::optional<Run> run;

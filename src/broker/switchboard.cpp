@@ -44,9 +44,9 @@ Switchboard::~Switchboard() {
         {SentError::from(fail(cause::kBrokerRefused, "the broker was told to stop").value()), ""});
   }
   clients_.clear();
-  const Deadline patience = after(std::chrono::seconds(1));
+  const Deadline deadline = after(std::chrono::seconds(1));
   tidy_pairings();
-  while (!pairings_.empty() && poll_until(fleet_.retirements().watch(), patience)) tidy_pairings();
+  while (!pairings_.empty() && poll_until(fleet_.retirements().watch(), deadline)) tidy_pairings();
   // Memory cannot be unmapped under a copy that hangs.
   for (auto& [id, pairing] : pairings_) std::ignore = pairing.release();
 }

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "channel/board.h"
+#include "channel/host_status.h"
 #include "channel/layout.h"
 
 // On a relayed channel each rank has slots only in its own GPU: an inbox, and an outbox that the
@@ -14,8 +14,8 @@ namespace gangway {
 
 // Those of the collectives come first, and then those of sends and receives.
 inline constexpr std::uint32_t kRelayCollectiveLanes = 6;
-inline constexpr std::uint32_t kRelayPipeLanes = 32;
-inline constexpr std::uint32_t kMaxRelayLanes = kRelayCollectiveLanes + kRelayPipeLanes;
+inline constexpr std::uint32_t kRelayFifoLanes = 32;
+inline constexpr std::uint32_t kMaxRelayLanes = kRelayCollectiveLanes + kRelayFifoLanes;
 
 // Shaped like the signal rows of an inbox and an outbox, with the broker as the peer. It passes
 // the first tag of a row on with the data.

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "comm/fifos.h"
 #include "comm/health/monitor.h"
-#include "comm/pipes.h"
 #include "execute/choice.h"
 #include "route/negotiation.h"
-#include "topology/islands.h"
+#include "topology/node_groups.h"
 
 namespace gangway {
 
@@ -18,7 +18,7 @@ struct Neighbour {
   Peer peer;  // Its connection goes to the control plane once the link is made.
   Link link;
   std::string path{};  // What the hardware has between the two GPUs. Empty on the CPU.
-  Link staged{};       // If the two share an island or are counterparts.
+  Link staged{};       // If the two share an node group or are counterparts.
 };
 
 // Who the ranks are, and on what terms this one joins them.
@@ -42,10 +42,10 @@ struct Assembly {
     std::optional<cuda::SetupScope> scope;
     if (gpu) scope.emplace(gpu->context().handle);
     executor.reset();
-    pipes.reset();
+    fifos.reset();
     neighbours.clear();
     lazy_peers.clear();
-    pinned_board.reset();
+    pinned_status.reset();
     gpu.reset();
     if (scope) cuda::flush_deferred();
   }
@@ -60,18 +60,18 @@ struct Assembly {
   int ranks() const { return neighbourhood.ranks(); }
 
   RankTable rank_table;
-  std::optional<Islands> islands;  // If all-reduces may run in stages.
-  Neighbourhood neighbourhood;     // Whom this rank's collectives are joined to.
-  std::vector<Ring> rings;         // Those that large messages take. None if they use the mesh.
-  bool has_relay = false;          // Between any two ranks.
+  std::optional<NodeGroups> node_groups;  // If all-reduces may run in stages.
+  Neighbourhood neighbourhood;            // Whom this rank's collectives are joined to.
+  std::vector<Ring> rings;  // Those that large messages take. None if they use the mesh.
+  bool has_relay = false;   // Between any two ranks.
   ExecutorChoice choice;
   std::optional<Gpu> gpu;
   std::vector<Neighbour> neighbours;  // In rank order.
   std::list<Neighbour> lazy_peers;    // Joined for a first send or receive.
-  cuda::PinnedMemory pinned_board;
-  std::vector<std::uint32_t> plain_board;
-  Board board;  // In one of those two.
-  std::optional<Pipes> pipes;
+  cuda::PinnedMemory pinned_status;
+  std::vector<std::uint32_t> plain_status;
+  HostStatus host_status;  // In one of those two.
+  std::optional<Fifos> fifos;
   std::unique_ptr<Executor> executor;
   std::shared_ptr<EventLoop> loop;
   std::unique_ptr<ControlPlane> control;

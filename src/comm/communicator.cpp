@@ -82,7 +82,7 @@ void Communicator::list_transfers(std::span<const Call> calls) {
 std::vector<int> Communicator::find_unconnected_peers() const {
   std::vector<int> found;
   for (const Transfer& transfer : transfers_) {
-    if (!assembly_->pipes->reach(transfer.peer)) found.push_back(transfer.peer);
+    if (!assembly_->fifos->reach(transfer.peer)) found.push_back(transfer.peer);
   }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
@@ -92,7 +92,7 @@ std::vector<int> Communicator::find_unconnected_peers() const {
 Status Communicator::run(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_ASSIGN(const bool begun, begin_task(calls));
-  return begun ? end_task(calls, assembly_->executor->run({calls, exchange_})) : Status();
+  return begun ? end_task(calls, assembly_->executor->run({calls, batch_})) : Status();
 }
 
 Status Communicator::run_in_step(std::vector<const Share*> ranks) {
@@ -111,7 +111,7 @@ Status Communicator::run_in_step(std::vector<const Share*> ranks) {
     auto furthest_behind = unfinished.extract(unfinished.begin());
     auto& [position, index] = furthest_behind.value();
     const auto& [communicator, calls] = *ranks[index];
-    const auto next = communicator->assembly_->executor->run_part({calls, communicator->exchange_});
+    const auto next = communicator->assembly_->executor->run_part({calls, communicator->batch_});
     if (next && *next) {
       position = **next;
       unfinished.insert(std::move(furthest_behind));
@@ -129,7 +129,7 @@ Result<bool> Communicator::begin_task(std::span<const Call> calls) {
   }
   monitor_.log_calls([&](CallLog& log) { log.add(calls); });
   list_transfers(calls);
-  Status laid_out = assembly_->pipes->lay_out(transfers_, exchange_);
+  Status laid_out = assembly_->fifos->lay_out(transfers_, batch_);
   if (!laid_out) GW_TRY(end_task(calls, std::move(laid_out)));
   return true;
 }
@@ -225,9 +225,9 @@ void Communicator::abort() {
 
 void Communicator::stop(const char* how, const Error& reason) {
   // First, so that no kernel takes a wait that was ended for one that was met.
-  write_word(assembly_->board.aborted(), 1);
+  write_word(assembly_->host_status.aborted(), 1);
   monitor_.leave(how);
-  assembly_->pipes->abort();
+  assembly_->fifos->abort();
   assembly_->executor->abort();
   std::unique_lock lock(jobs_mutex_);
   const auto jobs = std::exchange(jobs_, {});

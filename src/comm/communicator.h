@@ -94,7 +94,7 @@ class Communicator {
 
   std::mutex running_;
   std::vector<Transfer> transfers_;
-  Exchange exchange_;
+  SendRecvBatch batch_;
   bool has_captured_ = false;
 
   std::mutex jobs_mutex_;

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "comm/teams.h"
+#include "comm/subgroups.h"
 #include "route/net/net.h"
 #include "route/relay/introduction.h"
 #include "topology/ring_search.h"
@@ -58,13 +58,13 @@ class RankConnector {
   // routes makes way for one that avoids them.
   Status connect_ring() {
     // Across machines the network is the slowest hop, however the ring runs within each.
-    const Islands& islands = context_.islands;
-    const bool searches = islands.machines() == 1 &&
+    const NodeGroups& node_groups = context_.node_groups;
+    const bool searches = node_groups.machines() == 1 &&
                           Topology::needs_views(assembly_.rank_table.identities) &&
                           ranks_ <= kMostSearchedRanks;
     for (int tried = 0; tried < kMostRingsTried; ++tried) {
       std::vector<Ring> rings =
-          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{islands.ring()};
+          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{node_groups.ring()};
       if (rings == assembly_.rings) break;
       assembly_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
       assembly_.rings = std::move(rings);
@@ -113,7 +113,7 @@ class RankConnector {
 
   // A pair connects only once, since a call left over from before could be taken for a new one.
   Status connect() {
-    std::set<int> wanted = teammates_;
+    std::set<int> wanted = subgroup_peers_;
     for (int port = 0; port < assembly_.neighbourhood.ports(); ++port)
       wanted.insert(assembly_.neighbourhood.rank_at(port));
     wanted.erase(rank_);
@@ -141,12 +141,13 @@ class RankConnector {
   Status join(Neighbour& neighbour) const {
     const int peer = neighbour.peer.rank;
     // With stages, the budget is shared with their links.
-    const int sharers = assembly_.islands ? kSharersWithStages : assembly_.neighbourhood.peers();
+    const int sharers =
+        assembly_.node_groups ? kSharersWithStages : assembly_.neighbourhood.peers();
     const bool for_all = assembly_.neighbourhood.port_of(peer) >= 0;
     GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0,
                                         context_.session.deadline()));
     if (assembly_.gpu) neighbour.path = context_.topology.path(rank_, peer).name();
-    if (!teammates_.contains(peer)) return {};
+    if (!subgroup_peers_.contains(peer)) return {};
     GW_ASSIGN(neighbour.staged,
               negotiate(pair_of(assembly_, neighbour.peer, context_.session.deadline()),
                         {all_routes(),
@@ -154,15 +155,15 @@ class RankConnector {
                          assembly_.choice,
                          sharers,
                          ranks_,
-                         /*has_pipes=*/false}));
+                         /*has_fifos=*/false}));
     return {};
   }
 
-  std::set<int> find_teammates() const {
+  std::set<int> find_subgroup_peers() const {
     std::set<int> found;
-    for (const Squad& squad : squads_of(rank_, assembly_.islands)) {
-      for (int port = 0; port < squad.neighbourhood.ports(); ++port)
-        found.insert(squad.rank_at(port));
+    for (const Subgroup& subgroup : subgroups_of(rank_, assembly_.node_groups)) {
+      for (int port = 0; port < subgroup.neighbourhood.ports(); ++port)
+        found.insert(subgroup.rank_at(port));
     }
     return found;
   }
@@ -189,7 +190,7 @@ class RankConnector {
   Assembly& assembly_;
   const int rank_ = assembly_.neighbourhood.rank();
   const int ranks_ = assembly_.neighbourhood.ranks();
-  const std::set<int> teammates_ = find_teammates();
+  const std::set<int> subgroup_peers_ = find_subgroup_peers();
   std::map<int, Neighbour> connected_;           // And not on the present ring.
   std::map<std::pair<int, int>, Medium> media_;  // Of all pairs that were ever joined.
   std::vector<LinkInfo> links_;

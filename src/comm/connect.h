@@ -11,7 +11,7 @@ struct ConnectContext {
   Session& session;
   AcceptQueue& acceptor;
   const Topology& topology;
-  const Islands& islands;
+  const NodeGroups& node_groups;
   bool wants_refusals;  // In the edges.
 };
 

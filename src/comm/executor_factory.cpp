@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "comm/teams.h"
+#include "comm/subgroups.h"
 #include "cuda/virtual_memory.h"
 #include "execute/cpu/executor.h"
 #include "execute/fused/launcher.h"
@@ -71,19 +71,19 @@ Channels channels_of(SizeClass size_class, const Assembly& assembly,
   return channels;
 }
 
-Channels channels_of(const Squad& squad, const Assembly& assembly,
+Channels channels_of(const Subgroup& subgroup, const Assembly& assembly,
                      const std::vector<LinkInfo>& links) {
-  Channels channels{squad.neighbourhood, {}, SIZE_MAX};
-  const std::set<int> members(squad.members.begin(), squad.members.end());
+  Channels channels{subgroup.neighbourhood, {}, SIZE_MAX};
+  const std::set<int> members(subgroup.members.begin(), subgroup.members.end());
   for (const LinkInfo& info : links) {
     if (info.staged_bytes == 0 || !members.contains(info.from) || !members.contains(info.to))
       continue;
     channels.inbox_bytes = std::min(channels.inbox_bytes, info.staged_bytes);
     channels.medium = std::max(channels.medium, info.medium());
   }
-  for (int port = 0; port < squad.neighbourhood.ports(); ++port) {
+  for (int port = 0; port < subgroup.neighbourhood.ports(); ++port) {
     for (const Neighbour& neighbour : assembly.neighbours) {
-      if (neighbour.peer.rank == squad.rank_at(port))
+      if (neighbour.peer.rank == subgroup.rank_at(port))
         attach(channels, port, neighbour.peer.rank, neighbour.staged, SizeClass::kAll);
     }
   }
@@ -92,17 +92,17 @@ Channels channels_of(const Squad& squad, const Assembly& assembly,
 
 // From the routes that the pairs won, which every rank knows.
 Cluster cluster_of(const Assembly& assembly, const std::vector<LinkInfo>& links) {
-  const Islands& islands = *assembly.islands;
-  Cluster cluster{islands.ranks(),
-                  islands.count(),
-                  islands.smallest(),
-                  islands.largest(),
+  const NodeGroups& node_groups = *assembly.node_groups;
+  Cluster cluster{node_groups.ranks(),
+                  node_groups.count(),
+                  node_groups.smallest(),
+                  node_groups.largest(),
                   kGpuWire,
                   true,
                   assembly.gpu ? kGpuLaunchUs : 0};
   for (const LinkInfo& info : links) {
     if (info.medium() == Medium::kNetwork) cluster.has_rdma &= info.over_rdma;
-    if (islands.number_of(info.from) != islands.number_of(info.to)) continue;
+    if (node_groups.number_of(info.from) != node_groups.number_of(info.to)) continue;
     const Wire wire = std::array{kGpuWire, kHostWire, kRelayWire, kTcpWire}.at(info.medium_number);
     if (wire.bytes_per_us < cluster.inside.bytes_per_us) cluster.inside = wire;
   }
@@ -110,11 +110,11 @@ Cluster cluster_of(const Assembly& assembly, const std::vector<LinkInfo>& links)
 }
 
 Result<std::unique_ptr<Launcher>> make_launcher(const Assembly& assembly, const Channels& channels,
-                                                Oversight oversight) {
+                                                KernelContext context) {
   const bool polls =
       assembly.choice.kind == ExecutorChoice::Kind::kFused && channels.medium < Medium::kRelay;
   return (polls ? make_fused_launcher : make_stream_launcher)(*assembly.gpu, channels,
-                                                              assembly.choice.blocks, oversight);
+                                                              assembly.choice.blocks, context);
 }
 
 }  // namespace
@@ -125,44 +125,46 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
   const bool separates_large =
       assembly.has_relay || (joined.rings() == 0 && !assembly.rings.empty());
   Schedule schedule{assembly.ranks(), separates_large};
-  ByTeam<std::optional<Channels>> channels;
-  channels[Team::kAll] =
+  ByScope<std::optional<Channels>> channels;
+  channels[Scope::kAll] =
       channels_of(separates_large ? SizeClass::kSmall : SizeClass::kAll, assembly, links);
   if (separates_large)
-    channels[Team::kAllForLarge] = channels_of(SizeClass::kLarge, assembly, links);
-  for (const Squad& squad : squads_of(assembly.rank(), assembly.islands)) {
-    channels[squad.team] = channels_of(squad, assembly, links);
+    channels[Scope::kAllForLarge] = channels_of(SizeClass::kLarge, assembly, links);
+  for (const Subgroup& subgroup : subgroups_of(assembly.rank(), assembly.node_groups)) {
+    channels[subgroup.scope] = channels_of(subgroup, assembly, links);
   }
-  if (const std::optional<Islands>& islands = assembly.islands) {
+  if (const std::optional<NodeGroups>& node_groups = assembly.node_groups) {
     schedule.cluster = cluster_of(assembly, links);
-    schedule.island_ranks = static_cast<int>(islands->island_of(assembly.rank()).size());
-    schedule.place = islands->place_of(assembly.rank());
+    schedule.node_group_ranks =
+        static_cast<int>(node_groups->node_group_of(assembly.rank()).size());
+    schedule.place = node_groups->place_of(assembly.rank());
   }
 
   if (!assembly.gpu) {
     const auto& all = assembly.rank_table.identities;
     const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
-    CpuPatience patience(assembly.board, assembly.ranks(),
-                         [&assembly](int rank) { return assembly.monitor->check_peer(rank); });
+    CpuWait long_wait(assembly.host_status, assembly.ranks(),
+                      [&assembly](int rank) { return assembly.monitor->check_peer(rank); });
     return make_cpu_executor(channels, schedule,
-                             {std::move(patience), Spinner(static_cast<int>(here))});
+                             {std::move(long_wait), Spinner(static_cast<int>(here))});
   }
   const Gpu& gpu = *assembly.gpu;
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));
-  const Oversight oversight{reinterpret_cast<SharedState*>(state.get()), assembly.board};
-  ByTeam<std::unique_ptr<Launcher>> of_teams;
+  const KernelContext context{reinterpret_cast<SharedState*>(state.get()), assembly.host_status};
+  ByScope<std::unique_ptr<Launcher>> of_scopes;
   FlushList flushes;
-  for (const Team team : {Team::kAll, Team::kAllForLarge, Team::kIsland, Team::kCounterparts}) {
-    if (!channels[team]) continue;
-    flushes.add_team(team, *channels[team]);
-    GW_ASSIGN(of_teams[team], make_launcher(assembly, *channels[team],
-                                            {oversight.state, oversight.board, history_of(team)}));
+  for (const Scope scope : {Scope::kAll, Scope::kAllForLarge, Scope::kNodeGroup, Scope::kRail}) {
+    if (!channels[scope]) continue;
+    flushes.add_scope(scope, *channels[scope]);
+    GW_ASSIGN(of_scopes[scope],
+              make_launcher(assembly, *channels[scope],
+                            {context.state, context.host_status, history_of(scope)}));
   }
-  GW_ASSIGN(auto for_exchanges,
-            ExchangeLauncher::create(gpu, assembly.choice.polling_blocks, oversight));
+  GW_ASSIGN(auto for_sendrecv,
+            SendRecvLauncher::create(gpu, assembly.choice.polling_blocks, context));
   return make_gpu_executor(gpu, schedule,
-                           {std::move(state), std::move(of_teams), std::move(for_exchanges),
-                            std::move(flushes), assembly.board});
+                           {std::move(state), std::move(of_scopes), std::move(for_sendrecv),
+                            std::move(flushes), assembly.host_status});
 }
 
 }  // namespace gangway

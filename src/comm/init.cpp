@@ -6,7 +6,7 @@
 #include "comm/executor_factory.h"
 #include "comm/init_log.h"
 #include "comm/nccl_fallback.h"
-#include "comm/teams.h"
+#include "comm/subgroups.h"
 #include "rendezvous/interfaces.h"
 #include "topology/nearness.h"
 #include "topology/survey.h"
@@ -177,10 +177,10 @@ class CommInit {
     std::vector<std::string> machines;
     machines.reserve(rank_table_.identities.size());
     for (const Identity& identity : rank_table_.identities) machines.push_back(identity.boot_id);
-    const Islands islands(machines);
-    assembly_.islands = islands_worth_having(islands);
+    const NodeGroups node_groups(machines);
+    assembly_.node_groups = node_groups_worth_having(node_groups);
     GW_ASSIGN(links_,
-              connect_ranks({session_, *acceptor_, *topology_, islands, infos_[0].wants_report},
+              connect_ranks({session_, *acceptor_, *topology_, node_groups, infos_[0].wants_report},
                             assembly_));
     return {};
   }
@@ -203,21 +203,21 @@ class CommInit {
 
   Status create_executor() {
     poll_if_abort_could_block();
-    const std::size_t words = Board::words_for(request_.ranks);
+    const std::size_t words = HostStatus::words_for(request_.ranks);
     if (assembly_.gpu) {
-      GW_ASSIGN(assembly_.pinned_board, cuda::allocate_pinned(words * sizeof(std::uint32_t)));
-      assembly_.board = {reinterpret_cast<std::uint32_t*>(assembly_.pinned_board.get())};
+      GW_ASSIGN(assembly_.pinned_status, cuda::allocate_pinned(words * sizeof(std::uint32_t)));
+      assembly_.host_status = {reinterpret_cast<std::uint32_t*>(assembly_.pinned_status.get())};
     } else {
-      assembly_.plain_board.resize(words);
-      assembly_.board = {assembly_.plain_board.data()};
+      assembly_.plain_status.resize(words);
+      assembly_.host_status = {assembly_.plain_status.data()};
     }
     GW_ASSIGN(assembly_.executor, make_executor(assembly_, links_));
     GW_ASSIGN(
-        assembly_.pipes,
-        Pipes::create(request_.rank, request_.ranks, assembly_.gpu ? &*assembly_.gpu : nullptr,
+        assembly_.fifos,
+        Fifos::create(request_.rank, request_.ranks, assembly_.gpu ? &*assembly_.gpu : nullptr,
                       assembly_.choice.kind == ExecutorChoice::Kind::kStream));
     for (const Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(assembly_.pipes->add(neighbour.peer.rank, neighbour.link));
+      GW_TRY(assembly_.fifos->add(neighbour.peer.rank, neighbour.link));
     }
     return start_monitor();
   }
@@ -240,7 +240,7 @@ class CommInit {
         std::make_unique<ControlPlane>(assembly_.loop, request_.rank, timeouts_.silence);
     ControlPlane& control = *assembly_.control;
     assembly_.monitor =
-        std::make_unique<HealthMonitor>(control, request_.rank, assembly_.board, timeouts_);
+        std::make_unique<HealthMonitor>(control, request_.rank, assembly_.host_status, timeouts_);
     // In a mesh nobody has any more reason to call.
     if (request_.ranks > kMaxPorts) {
       control.accept_any_rank(std::move(acceptor_), rank_table_.key, rank_table_.endpoints);

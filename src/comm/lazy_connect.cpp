@@ -32,7 +32,7 @@ Status connect_lazily(Assembly& assembly, std::span<const int> ranks) {
     std::unique_lock lock(mutex);
     Neighbour& lazy_peer =
         assembly.lazy_peers.emplace_back(Neighbour{std::move(peer), std::move(link)});
-    GW_TRY(assembly.pipes->add(rank, lazy_peer.link));
+    GW_TRY(assembly.fifos->add(rank, lazy_peer.link));
     lock.unlock();
     GW_TRY(monitor_link(lazy_peer, assembly, kNever));
     // Neither rank goes on, and perhaps ends, before the other has all that it needs. So a peer
@@ -47,9 +47,9 @@ Status connect_lazily(Assembly& assembly, std::span<const int> ranks) {
     // One failure ends the other threads' waits too.
     jobs.emplace_back([&, rank]() -> Status {
       monitor.add_peer(rank);
-      write_word(assembly.board.awaited(rank), Board::kBegun);
+      write_word(assembly.host_status.awaited(rank), HostStatus::kBegun);
       const Status joined = join(rank);
-      write_word(assembly.board.awaited(rank), Board::kNone);
+      write_word(assembly.host_status.awaited(rank), HostStatus::kNone);
       return joined || !check_interruption() ? joined
                                              : monitor.fail_unless_told_why(joined.error());
     });

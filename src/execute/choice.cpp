@@ -12,13 +12,13 @@ namespace {
 
 // Of the 128 MiB of GPU memory that a rank may use, the rest is left for kernels and counters.
 constexpr std::size_t kGpuBudget = 96 * kMiB;
-constexpr std::size_t kGpuPipeBudget = 24 * kMiB;
+constexpr std::size_t kGpuFifoBudget = 24 * kMiB;
 // Pinning takes about 0.6 ms per MiB, on both ends.
 constexpr std::size_t kPinnedBudget = 32 * kMiB;
-constexpr std::size_t kPinnedPipeBudget = 8 * kMiB;
+constexpr std::size_t kPinnedFifoBudget = 8 * kMiB;
 // Larger rings would fall out of the caches: the GPU's L2, or a core's.
 constexpr std::size_t kLargestFusedInbox = 20 * kMiB;
-constexpr std::size_t kLargestFusedPipe = 10 * kMiB;
+constexpr std::size_t kLargestFusedFifo = 10 * kMiB;
 constexpr std::size_t kCpuInbox = 512 * kKiB + kSignalBytes;
 constexpr std::size_t kCpuNetInbox = kMiB + kSignalBytes;
 // There is an outbox of the same size.
@@ -51,12 +51,12 @@ std::size_t ExecutorChoice::inbox_bytes(Medium medium, int peers) const {
   return polled ? std::min(share, kLargestFusedInbox) : share;
 }
 
-std::size_t ExecutorChoice::pipe_bytes(Medium medium, int ranks) const {
+std::size_t ExecutorChoice::fifo_bytes(Medium medium, int ranks) const {
   if (kind == Kind::kCpu) return kCpuInbox;
-  const std::size_t budget = is_pinned(medium) ? kPinnedPipeBudget : kGpuPipeBudget;
+  const std::size_t budget = is_pinned(medium) ? kPinnedFifoBudget : kGpuFifoBudget;
   const std::size_t share = round_down(budget / std::max(ranks - 1, 1), cuda::kAllocationGranule);
   const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
-  return std::clamp(share, cuda::kAllocationGranule, polled ? kLargestFusedPipe : budget);
+  return std::clamp(share, cuda::kAllocationGranule, polled ? kLargestFusedFifo : budget);
 }
 
 Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks, int most_blocks) {

@@ -20,8 +20,8 @@ struct ExecutorChoice {
 
   // The size of the inbox for each of `peers` peers; on a relay, with its outbox.
   std::size_t inbox_bytes(Medium medium, int peers) const;
-  // Likewise of the pipes that follow it.
-  std::size_t pipe_bytes(Medium medium, int ranks) const;
+  // Likewise of the FIFOs that follow it.
+  std::size_t fifo_bytes(Medium medium, int ranks) const;
 };
 
 // `most_blocks` is the least that any rank has asked for.

@@ -9,7 +9,7 @@
 #include "base/deadline.h"
 #include "base/error.h"
 #include "channel/courier.h"
-#include "channel/pipe.h"
+#include "channel/fifo.h"
 #include "cuda/api.h"
 #include "execute/schedule.h"
 #include "execute/work.h"
@@ -34,14 +34,14 @@ struct Flush {
 };
 
 // Sends and receives that make progress side by side.
-struct Exchange {
+struct SendRecvBatch {
   struct LocalCopy {
     std::byte* to;
     const std::byte* from;
     std::size_t bytes;
   };
 
-  std::vector<Flow> flows;
+  std::vector<FifoWork> works;
   std::vector<Message> messages;
   std::vector<LocalCopy> copies;
   std::vector<Courier*> couriers;
@@ -51,7 +51,7 @@ struct Exchange {
 // What one communicator runs as a whole: a call, or its share of a group.
 struct Task {
   std::span<const Call> calls;  // Those with a plan and at least one element run in order.
-  const Exchange& exchange;     // Stands for the others, and comes after them.
+  const SendRecvBatch& batch;   // Stands for the others, and comes after them.
 };
 
 // Where a channel's slots live: in the receiver's GPU, in host memory, in both ranks' GPUs, or in
@@ -110,8 +110,8 @@ class Executor {
   // Whether every task so far has ended by then.
   virtual Result<bool> finishes_by(Deadline deadline) = 0;
 
-  // Ends every wait, now and later, once the board says that the program has aborted. No peer is
-  // sent anything that an ended wait left unfinished.
+  // Ends every wait, now and later, once the host status says that the program has aborted. No peer
+  // is sent anything that an ended wait left unfinished.
   virtual void abort() = 0;
 };
 

@@ -4,7 +4,7 @@
 
 #include "execute/work.h"
 
-// Walks one lane through a plan. Every executor supplies a Machine with:
+// Walks one lane through a plan. Every executor supplies a Primitives with:
 //
 //   bool acquire(Traffic)   wait until those slots are filled, or free
 //   void move(const Move&)
@@ -69,37 +69,37 @@ GW_PORTABLE Move move_of(const Work& work, const Plan& plan, const Step& step, s
 }
 
 // Runs the repeats from `first` up to `end`.
-template <class Machine>
+template <class Primitives>
 GW_PORTABLE bool run_phase(const Work& work, const Plan& plan, const Phase& phase,
                            std::uint32_t lane, std::uint64_t round, std::uint32_t first,
-                           std::uint32_t end, Machine& machine) {
+                           std::uint32_t end, Primitives& primitives) {
   const Traffic traffic = traffic_of(work, plan, phase, round);
   // Only a plan for a single rank has work without traffic.
   if (traffic.receives == 0 && traffic.sends == 0 && work.reduction.ranks > 1) return true;
   for (std::uint32_t repeat = first; repeat < end; ++repeat) {
-    if (!machine.acquire(traffic)) return false;
+    if (!primitives.acquire(traffic)) return false;
     for (int index = phase.first_step; index < phase.first_step + phase.steps; ++index) {
       const Step& step = plan.steps[index];
       if (!is_active(work, step, round)) continue;
       const Move move =
           move_of(work, plan, step, repeat, (round - step.lag) * work.cut.lanes + lane);
-      if (move.bytes > 0) machine.move(move);
+      if (move.bytes > 0) primitives.move(move);
     }
-    if (!machine.release(traffic)) return false;
+    if (!primitives.release(traffic)) return false;
   }
   return true;
 }
 
 }  // namespace interpreter
 
-template <class Machine>
+template <class Primitives>
 GW_PORTABLE bool interpret(const Work& work, const Plan& plan, std::uint32_t lane,
-                           Machine& machine) {
+                           Primitives& primitives) {
   const std::uint64_t rounds = work.cut.chunks_per_lane + plan.max_lag;
   for (std::uint64_t round = 0; round < rounds; ++round) {
     for (int index = 0; index < plan.phase_count; ++index) {
       const Phase& phase = plan.phases[index];
-      if (!interpreter::run_phase(work, plan, phase, lane, round, 0, phase.repeats, machine)) {
+      if (!interpreter::run_phase(work, plan, phase, lane, round, 0, phase.repeats, primitives)) {
         return false;
       }
     }
@@ -107,8 +107,9 @@ GW_PORTABLE bool interpret(const Work& work, const Plan& plan, std::uint32_t lan
   return true;
 }
 
-// Walks all lanes on one machine, which also has turn_to(lane). They advance one wait at a time, so
-// that each one's data travels while the others work. Lane l follows plan l modulo `plan_count`.
+// Walks all lanes on interpreter's primitives, which also has turn_to(lane). They advance one wait
+// at a time, so that each one's data travels while the others work. Lane l follows plan l modulo
+// `plan_count`.
 class InterleavedLanes {
  public:
   InterleavedLanes(const Work& work, const Plan* plans, int plan_count)
@@ -116,15 +117,15 @@ class InterleavedLanes {
 
   bool done() const { return round_ == work_.cut.chunks_per_lane + plans_->max_lag; }
 
-  template <class Machine>
-  bool take_turn(Machine& machine) {
+  template <class Primitives>
+  bool take_turn(Primitives& primitives) {
     const std::uint32_t repeat = turn_ / work_.cut.lanes;
     const std::uint32_t lane = turn_ % work_.cut.lanes;
     const Plan& plan = plans_[lane % plan_count_];
     const Phase& phase = plan.phases[phase_];
-    machine.turn_to(lane);
+    primitives.turn_to(lane);
     const bool goes_on =
-        interpreter::run_phase(work_, plan, phase, lane, round_, repeat, repeat + 1, machine);
+        interpreter::run_phase(work_, plan, phase, lane, round_, repeat, repeat + 1, primitives);
     if (++turn_ < phase.repeats * work_.cut.lanes) return goes_on;
     turn_ = 0;
     if (++phase_ < plans_->phase_count) return goes_on;

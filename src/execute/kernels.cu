@@ -1,10 +1,10 @@
 // Every kernel's entry point. They become one fat binary, which execute/gpu/gpu.cpp loads.
 
-#include "execute/exchange/lane.cuh"
-#include "execute/exchange/postcard.cuh"
 #include "execute/fused/lane.cuh"
 #include "execute/gpu/probe_launch.h"
-#include "execute/hop/block.cuh"
+#include "execute/one_shot/block.cuh"
+#include "execute/sendrecv/lane.cuh"
+#include "execute/sendrecv/small.cuh"
 #include "execute/stream/phase.cuh"
 
 using gangway::Protocol;
@@ -20,10 +20,10 @@ extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gan
   gangway::gpu::run_fused<Protocol::kPackets>(launch);
 }
 
-extern "C" __global__ __launch_bounds__(gangway::kMostHopThreads, 1) void gangway_hop(
-    const __grid_constant__ gangway::HopLaunch launch) {
+extern "C" __global__ __launch_bounds__(gangway::kMostOneShotThreads, 1) void gangway_one_shot(
+    const __grid_constant__ gangway::OneShotLaunch launch) {
   gangway::gpu::await_earlier_kernels();
-  gangway::gpu::HopBlock(launch).run();
+  gangway::gpu::OneShotBlock(launch).run();
 }
 
 extern "C" __global__ __launch_bounds__(gangway::kStreamBlockThreads, 1) void gangway_stream_phase(
@@ -31,19 +31,21 @@ extern "C" __global__ __launch_bounds__(gangway::kStreamBlockThreads, 1) void ga
   gangway::gpu::run_stream_phase(launch);
 }
 
-extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_exchange(
-    const __grid_constant__ gangway::ExchangeLaunch launch) {
+extern "C" __global__ __launch_bounds__(gangway::kFusedBlockThreads, 1) void gangway_sendrecv(
+    const __grid_constant__ gangway::SendRecvLaunch launch) {
   gangway::gpu::await_earlier_kernels();
-  gangway::gpu::run_exchange(launch);
+  gangway::gpu::run_sendrecv(launch);
 }
 
-extern "C" __global__ __launch_bounds__(gangway::PostcardLaunch::kThreads, 1) void gangway_postcard(
-    const __grid_constant__ gangway::PostcardLaunch launch) {
+extern "C" __global__ __launch_bounds__(
+    gangway::SmallSendRecvLaunch::kThreads,
+    1) void gangway_sendrecv_small(const __grid_constant__ gangway::SmallSendRecvLaunch launch) {
   gangway::gpu::await_earlier_kernels();
-  if (!gangway::gpu::carry_postcard(launch)) launch.oversight.state->abandoned = 1;
+  if (!gangway::gpu::run_sendrecv_small(launch)) launch.context.state->abandoned = 1;
 }
 
-extern "C" __global__ void gangway_stash(const __grid_constant__ gangway::StashLaunch launch) {
+extern "C" __global__ void gangway_upload_work(
+    const __grid_constant__ gangway::UploadLaunch launch) {
   for (std::uint32_t at = threadIdx.x; at < gangway::ListPiece::kBytes; at += blockDim.x) {
     launch.to->bytes[at] = launch.piece.bytes[at];
   }

@@ -12,21 +12,21 @@ namespace {
 using Kind = Collective::Kind;
 
 Form form_of(const Collective& collective, const Cluster& cluster) {
-  // Inputs are scaled as they are added, which a rank that is alone on its island never does.
+  // Inputs are scaled as they are added, which a rank that is alone on its node group never does.
   const bool scales = collective.op == Operator::kAverage && collective.type >= DataType::kFloat16;
   if (collective.kind != Kind::kAllReduce || (scales && cluster.smallest == 1)) return Form::kFlat;
   return fastest_form(cluster, collective.bytes());
 }
 
-Stage as_stage(Stage whole, Team team, Kind kind, int owners) {
-  whole.team = team;
-  whole.order = team == Team::kCounterparts ? 1 : kind == Kind::kGatherFromOwners ? 2 : 0;
+Stage as_stage(Stage whole, Scope scope, Kind kind, int owners) {
+  whole.scope = scope;
+  whole.order = scope == Scope::kRail ? 1 : kind == Kind::kGatherFromOwners ? 2 : 0;
   whole.collective.kind = kind;
   whole.collective.root = owners;
   return whole;
 }
 
-// The part of what the island has reduced that the owner at `place` takes across.
+// The part of what the node group has reduced that the owner at `place` takes across.
 Stage slice_of(Stage crossing, int place, int slices) {
   const std::size_t bytes = crossing.collective.bytes();
   const std::size_t each = round_up(divide_up(bytes, slices), kChunkGranule);
@@ -42,38 +42,35 @@ Stage slice_of(Stage crossing, int place, int slices) {
 
 Stages Schedule::stages_of(const Collective& collective, const std::byte* input, std::byte* output,
                            Factor factor) const {
-  Stage whole{Team::kAll,
-              collective,
-              input,
-              output,
-              Reduction::of(collective, ranks, factor),
-              collective.signature()};
+  Stage whole{
+      Scope::kAll,           collective, input, output, Reduction::of(collective, ranks, factor),
+      collective.signature()};
   Stages stages;
   const Form form = cluster ? form_of(collective, *cluster) : Form::kFlat;
   if (form == Form::kFlat) {
     const std::size_t bytes = collective.bytes() * (collective.counts_one_share() ? ranks : 1);
-    if (separates_large && bytes > kLargestSmallMessage) whole.team = Team::kAllForLarge;
+    if (separates_large && bytes > kLargestSmallMessage) whole.scope = Scope::kAllForLarge;
     stages.add(whole);
     return stages;
   }
 
-  const bool on_tree = form == Form::kLeaders && cluster->islands > kMaxPorts;
+  const bool on_tree = form == Form::kLeaders && cluster->node_groups > kMaxPorts;
   const Stage crossing =
-      as_stage(whole, Team::kCounterparts, on_tree ? Kind::kAllReduceOnTree : Kind::kAllReduce, 0);
-  if (island_ranks == 1) {
+      as_stage(whole, Scope::kRail, on_tree ? Kind::kAllReduceOnTree : Kind::kAllReduce, 0);
+  if (node_group_ranks == 1) {
     stages.add(crossing);
     return stages;
   }
 
   const int slices = form == Form::kLeaders ? 1 : cluster->smallest;
-  Stage inward = as_stage(whole, Team::kIsland, Kind::kReduceToOwners, slices);
+  Stage inward = as_stage(whole, Scope::kNodeGroup, Kind::kReduceToOwners, slices);
   if (collective.op == Operator::kAverage) inward.reduction.op = Operator::kSum;
   stages.add(inward);
   if (const Stage slice = slice_of(crossing, place, slices);
       place < slices && slice.collective.count > 0) {
     stages.add(slice);
   }
-  Stage outward = as_stage(whole, Team::kIsland, Kind::kGatherFromOwners, slices);
+  Stage outward = as_stage(whole, Scope::kNodeGroup, Kind::kGatherFromOwners, slices);
   outward.input = output;
   outward.reduction.factor = {};
   stages.add(outward);

@@ -12,23 +12,23 @@
 namespace gangway {
 
 // A set of ranks with channels of their own.
-enum class Team : std::uint8_t {
+enum class Scope : std::uint8_t {
   kAll,
-  kAllForLarge,   // Where large messages have other channels than small ones.
-  kIsland,        // This rank's machine, or its part of a large one.
-  kCounterparts,  // The ranks that have this one's place on each island.
+  kAllForLarge,  // Where large messages have other channels than small ones.
+  kNodeGroup,    // This rank's machine, or its part of a large one.
+  kRail,         // The ranks that have this one's place on each node group.
 };
-inline constexpr std::size_t kTeams = 4;
+inline constexpr std::size_t kScopes = 4;
 
-// Tags follow the history of one set of ranks, so the first two teams share theirs.
-constexpr std::uint32_t history_of(Team team) {
-  return team == Team::kAll ? 0 : static_cast<std::uint32_t>(team) - 1;
+// Tags follow the history of one set of ranks, so the first two scopes share theirs.
+constexpr std::uint32_t history_of(Scope scope) {
+  return scope == Scope::kAll ? 0 : static_cast<std::uint32_t>(scope) - 1;
 }
 
 template <class T>
-struct ByTeam : std::array<T, kTeams> {
-  T& operator[](Team team) { return this->at(static_cast<std::size_t>(team)); }
-  const T& operator[](Team team) const { return this->at(static_cast<std::size_t>(team)); }
+struct ByScope : std::array<T, kScopes> {
+  T& operator[](Scope scope) { return this->at(static_cast<std::size_t>(scope)); }
+  const T& operator[](Scope scope) const { return this->at(static_cast<std::size_t>(scope)); }
 };
 
 // Whole messages up to this size go by the channels with the least latency. Beyond it a relay
@@ -37,8 +37,8 @@ inline constexpr std::size_t kLargestSmallMessage = 512 * kKiB;
 
 // One plan's run.
 struct Stage {
-  Team team = Team::kAll;
-  Collective collective{};  // In the team's own numbering.
+  Scope scope = Scope::kAll;
+  Collective collective{};  // In the scope's own numbering.
   const std::byte* input = nullptr;
   std::byte* output = nullptr;
   Reduction reduction{};
@@ -62,9 +62,9 @@ class Stages {
 struct Schedule {
   int ranks = 1;
   bool separates_large = false;
-  std::optional<Cluster> cluster{};  // If there are the last two teams.
-  int island_ranks = 1;
-  int place = 0;  // On the island.
+  std::optional<Cluster> cluster{};  // If there are the last two scopes.
+  int node_group_ranks = 1;
+  int place = 0;  // On the node group.
 
   Stages stages_of(const Collective& collective, const std::byte* input, std::byte* output,
                    Factor factor) const;

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/bytes.h"
-#include "channel/board.h"
+#include "channel/host_status.h"
 
 namespace gangway {
 namespace {

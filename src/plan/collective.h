@@ -54,7 +54,7 @@ struct Collective {
     kGatherFromOwners,
     kAllReduceOnTree,
     kAllToAllOnMesh,
-    // These have no plan, and go through pipes.
+    // These have no plan, and go through FIFOs.
     kAllToAll,
     kGather,
     kScatter,

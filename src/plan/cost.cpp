@@ -14,10 +14,12 @@ double over(const Wire& wire, double hops, double bytes) {
 
 const Wire& network_of(const Cluster& cluster) { return cluster.has_rdma ? kRdmaWire : kTcpWire; }
 
-// Each of `members` ranks has `bytes` and sends to `strangers` across a wire that `sharers` share.
-double mesh_time(const Wire& wire, int members, int strangers, int sharers, double bytes) {
+// Each of `members` ranks has `bytes` and sends to `remote_peers` across a wire that `sharers`
+// share.
+double mesh_time(const Wire& wire, int members, int remote_peers, int sharers, double bytes) {
   const bool one_shot = members == 2 || bytes * (members - 1) <= kOneShotNetBytes;
-  return over(wire, one_shot ? 1 : 2, bytes * strangers * sharers * (one_shot ? 1 : 2.0 / members));
+  return over(wire, one_shot ? 1 : 2,
+              bytes * remote_peers * sharers * (one_shot ? 1 : 2.0 / members));
 }
 
 double ring_time(const Wire& wire, int members, double bytes) {
@@ -43,11 +45,11 @@ double staged_time(const Cluster& cluster, int slices, bool on_tree, double byte
   const Wire& network = network_of(cluster);
   const double slice = std::max(bytes / slices, std::min<double>(bytes, kChunkGranule));
   const int sharers = cluster.has_rdma ? 1 : slices;
-  const int islands = cluster.islands;
-  const double crossing = islands <= kMaxPorts
-                              ? mesh_time(network, islands, islands - 1, sharers, slice)
-                          : on_tree ? tree_time(network, islands, slice)
-                                    : ring_time(network, islands, slice * sharers);
+  const int node_groups = cluster.node_groups;
+  const double crossing = node_groups <= kMaxPorts
+                              ? mesh_time(network, node_groups, node_groups - 1, sharers, slice)
+                          : on_tree ? tree_time(network, node_groups, slice)
+                                    : ring_time(network, node_groups, slice * sharers);
   const double inside = cluster.launch_us + over(cluster.inside, 1, slice * (cluster.largest - 1));
   return cluster.launch_us + crossing + (cluster.largest > 1 ? 2 * inside : 0);
 }

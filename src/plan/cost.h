@@ -28,8 +28,8 @@ inline constexpr std::size_t kOneShotNetBytes = 32'768;
 
 struct Cluster {
   int ranks = 0;
-  int islands = 0;
-  int smallest = 0;  // Island.
+  int node_groups = 0;
+  int smallest = 0;  // Node group.
   int largest = 0;
   Wire inside = kGpuWire;
   bool has_rdma = false;
@@ -38,8 +38,9 @@ struct Cluster {
 
 enum class Form : std::uint8_t {
   kFlat,     // One plan over all ranks.
-  kLeaders,  // Each island reduces to its first rank, and those go through a mesh or a tree.
-  kSlices,  // As many ranks as the smallest island has each take a slice, through a mesh or a ring.
+  kLeaders,  // Each node group reduces to its first rank, and those go through a mesh or a tree.
+  kSlices,   // As many ranks as the smallest node group has each take a slice, through a mesh or a
+             // ring.
 };
 inline constexpr std::array kForms{Form::kFlat, Form::kLeaders, Form::kSlices};
 

@@ -16,7 +16,7 @@ namespace gangway {
 struct Request {
   int ranks = 0;
   std::string sender{};  // Host name and PID, to tell two claimants of a rank apart.
-  std::int64_t patience_ms = 0;
+  std::int64_t timeout_ms = 0;
   std::int64_t reminder_ms = 0;  // Until the root warns of the ranks that it waits for.
   bool last_round = false;
   std::string contribution{};
@@ -26,7 +26,7 @@ struct Request {
   std::vector<JobId> job_ids{};  // Only in the first round.
 
   static auto fields(auto& self) {
-    return std::tie(self.ranks, self.sender, self.patience_ms, self.reminder_ms, self.last_round,
+    return std::tie(self.ranks, self.sender, self.timeout_ms, self.reminder_ms, self.last_round,
                     self.contribution, self.failure, self.wanted, self.holds_root, self.job_ids);
   }
 };

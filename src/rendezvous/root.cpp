@@ -209,7 +209,7 @@ Status Root::record(int rank, Request request) {
   members_[rank].wanted = std::move(request.wanted);
   members_[rank].holds_root = request.holds_root;
   last_round_ = request.last_round;
-  deadline_ = std::min(deadline_, after(bounded(request.patience_ms)));
+  deadline_ = std::min(deadline_, after(bounded(request.timeout_ms)));
   return {};
 }
 

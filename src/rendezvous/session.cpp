@@ -47,7 +47,7 @@ Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration g
   request.ranks = ranks_;
   request.sender = text("{} (PID {})", host_name(), ::getpid());
   request.holds_root = holds_root();
-  request.patience_ms =
+  request.timeout_ms =
       std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
   request.reminder_ms = reminder_.count();
   // If the root has hung up, its reason is still there to be read.

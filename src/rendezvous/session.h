@@ -12,10 +12,10 @@ namespace gangway {
 // One rank's conversation with the root, for the length of an init.
 class Session {
  public:
-  // Each wait for other ranks lasts at most `patience`, and draws a warning after `reminder`.
-  Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds patience,
+  // Each wait for other ranks lasts at most `timeout`, and draws a warning after `reminder`.
+  Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds timeout,
           std::chrono::milliseconds reminder = kForever)
-      : id_(std::move(id)), rank_(rank), ranks_(ranks), patience_(patience), reminder_(reminder) {}
+      : id_(std::move(id)), rank_(rank), ranks_(ranks), timeout_(timeout), reminder_(reminder) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -28,7 +28,7 @@ class Session {
   void name_root_holder(int rank) { holder_ = text("rank {}, which holds the rendezvous,", rank); }
 
   const Key& key() const { return id_.key; }
-  Deadline deadline() const { return after(patience_); }
+  Deadline deadline() const { return after(timeout_); }
 
   // Everybody's value, by rank.
   template <class T>
@@ -56,7 +56,7 @@ class Session {
   UniqueId id_;
   int rank_;
   int ranks_;
-  std::chrono::milliseconds patience_;
+  std::chrono::milliseconds timeout_;
   std::chrono::milliseconds reminder_;
   std::optional<Connection> root_;
   std::string holder_ = "the process that made the id, usually rank 0,";

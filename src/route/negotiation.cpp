@@ -79,7 +79,7 @@ class Negotiation {
  private:
   BoxSize size_on(const Route& route) const {
     return {terms_.peers == 0 ? 0 : terms_.executor.inbox_bytes(route.medium, terms_.peers),
-            terms_.has_pipes ? terms_.executor.pipe_bytes(route.medium, terms_.ranks) : 0};
+            terms_.has_fifos ? terms_.executor.fifo_bytes(route.medium, terms_.ranks) : 0};
   }
 
   const Route& host_route() const {

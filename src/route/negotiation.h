@@ -18,10 +18,10 @@ struct Refusal {
 // How an inbox is divided. On a relay each half, the inbox and the outbox, is divided so.
 struct BoxSize {
   std::uint64_t collectives = 0;
-  std::uint64_t pipe = 0;
+  std::uint64_t fifo = 0;
 
-  static auto fields(auto& self) { return std::tie(self.collectives, self.pipe); }
-  std::size_t total() const { return collectives + pipe; }
+  static auto fields(auto& self) { return std::tie(self.collectives, self.fifo); }
+  std::size_t total() const { return collectives + fifo; }
 };
 
 // Two ranks, joined.
@@ -48,7 +48,7 @@ struct Terms {
   ExecutorChoice executor;
   int peers = 1;  // Of collectives, or 0 for a link that only sends and receives.
   int ranks = 2;
-  bool has_pipes = true;
+  bool has_fifos = true;
 };
 
 // Run by both ranks at once. They move through the routes in step and end with the same result: the

@@ -81,7 +81,7 @@ std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Mediu
     Case call = maker.any_with_count(kind, 0);
     const std::size_t parts = call.collective.counts_one_share() ? 1 : rank.ranks();
     const std::size_t bytes =
-        call.collective.has_plan() ? parts * ring : choice.pipe_bytes(medium, rank.ranks());
+        call.collective.has_plan() ? parts * ring : choice.fifo_bytes(medium, rank.ranks());
     call.collective.count = bytes / size_of(call.collective.type) + 12'345;
     cases.push_back(call);
   }

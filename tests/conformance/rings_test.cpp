@@ -18,8 +18,8 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
     const Gpu gpu = must(Gpu::open(must(cuda::Context::current())));
     const auto memory = must(gpu.allocate_zeroed(kInbox * kRanks * kRanks));
     const auto states = must(gpu.allocate_zeroed(sizeof(SharedState) * kRanks));
-    const auto board =
-        must(cuda::allocate_pinned(Board::words_for(kRanks) * sizeof(std::uint32_t)));
+    const auto host_status =
+        must(cuda::allocate_pinned(HostStatus::words_for(kRanks) * sizeof(std::uint32_t)));
     const auto inbox = [&](int of, int from) {
       return memory.get() + (of * kRanks + from) * kInbox;
     };
@@ -35,9 +35,9 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
         channels.ports.outbox[peer] = inbox(peer, rank);
         channels.ports.rank[peer] = static_cast<std::uint16_t>(peer);
       }
-      const Oversight oversight{reinterpret_cast<SharedState*>(states.get()) + rank,
-                                {reinterpret_cast<std::uint32_t*>(board.get())}};
-      launchers.push_back(must(make_fused_launcher(gpu, channels, 8, oversight)));
+      const KernelContext context{reinterpret_cast<SharedState*>(states.get()) + rank,
+                                  {reinterpret_cast<std::uint32_t*>(host_status.get())}};
+      launchers.push_back(must(make_fused_launcher(gpu, channels, 8, context)));
       devices[rank] = must(cli::Device::open(0));
       batches
           .emplace_back(devices[rank], rank, kRanks,

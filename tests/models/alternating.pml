@@ -1,4 +1,4 @@
-/* A slot of a pipe whose flags take 1 and 0 in turn, as in src/channel/pipe.h. */
+/* A slot of a FIFO whose flags take 1 and 0 in turn, as in src/channel/fifo.h. */
 
 #define MESSAGES 6
 #define FILLED 0

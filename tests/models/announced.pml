@@ -1,4 +1,4 @@
-/* Packets in a slot of a pipe, as in src/channel/pipe.h, with a shorter cycle of flags. A word holds a
+/* Packets in a slot of a FIFO, as in src/channel/fifo.h, with a shorter cycle of flags. A word holds a
    packet, whose flag follows from its data. It may be read before "filled" comes, or after. */
 
 #define CYCLE 4

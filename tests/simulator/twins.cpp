@@ -2,29 +2,29 @@
 
 #include <sys/file.h>
 
+#include "execute/cpu/fifo_slots.h"
 #include "execute/cpu/move.h"
-#include "execute/cpu/strands.h"
-#include "execute/exchange/launch.h"
 #include "execute/gpu/probe_launch.h"
 #include "execute/interpreter.h"
+#include "execute/sendrecv/launch.h"
 #include "execute/stream/launch.h"
 #include "simulator/address_space.h"
 
 namespace gangway::simulator {
 namespace {
 
-bool is_aborted(Board board) { return read_word(board.aborted()) != 0; }
+bool is_aborted(HostStatus host_status) { return read_word(host_status.aborted()) != 0; }
 
-void show_wait(Board board, int rank) {
-  if (read_word(board.awaited(rank)) == Board::kNone) {
-    write_word(board.awaited(rank), Board::kBegun);
+void show_wait(HostStatus host_status, int rank) {
+  if (read_word(host_status.awaited(rank)) == HostStatus::kNone) {
+    write_word(host_status.awaited(rank), HostStatus::kBegun);
   }
 }
 
 // Always false, once the program has aborted.
-bool refuse(Board board, int rank) {
-  write_word(board.mismatch(), rank + 1);
-  wait_until([&] { return is_aborted(board); });
+bool report_mismatch(HostStatus host_status, int rank) {
+  write_word(host_status.mismatch(), rank + 1);
+  wait_until([&] { return is_aborted(host_status); });
   return false;
 }
 
@@ -49,7 +49,7 @@ struct FusedLane {
   Slots slots{};
   bool in_bounds = true;
 
-  Board board() const { return launch.oversight.board; }
+  HostStatus host_status() const { return launch.context.host_status; }
   std::size_t kind() const { return static_cast<std::size_t>(protocol); }
   std::uint32_t& received(int port) const { return launch.state->sequence[kind()][lane][port]; }
   std::uint32_t& sent(int port) const { return received(kMaxPorts + port); }
@@ -62,10 +62,10 @@ struct FusedLane {
   bool await(int port, const Signal& signal, std::uint32_t wanted) const {
     const auto reached = [&] { return has_reached(read_flag(signal), wanted); };
     wait_until([&] {
-      show_wait(board(), launch.ports.rank[port]);
-      return reached() || is_aborted(board());
+      show_wait(host_status(), launch.ports.rank[port]);
+      return reached() || is_aborted(host_status());
     });
-    write_word(board().awaited(launch.ports.rank[port]), Board::kNone);
+    write_word(host_status().awaited(launch.ports.rank[port]), HostStatus::kNone);
     return reached();
   }
 
@@ -75,7 +75,7 @@ struct FusedLane {
       const int port = take_port(rest);
       if (!await(port, own(port).filled, received(port) + 1)) return false;
       if (layout.tag(own(port), received(port)) != tag) {
-        return refuse(board(), launch.ports.rank[port]);
+        return report_mismatch(host_status(), launch.ports.rank[port]);
       }
       slots.from[port] = layout.slot(launch.ports.inbox[port], protocol, lane, received(port));
     }
@@ -109,14 +109,14 @@ struct FusedLane {
 template <Protocol kProtocol>
 ResultCode run_fused(int gpu, const PlannedLaunch<kProtocol>& planned) {
   const FusedLaunch& launch = planned.common;
-  SharedState& shared = *launch.oversight.state;
+  SharedState& shared = *launch.context.state;
   for (std::uint32_t lane = 0; lane < launch.work.cut.lanes && shared.abandoned == 0; ++lane) {
     const Plan& plan = planned.plan_of(lane);
     const auto* table = reinterpret_cast<const std::byte*>(plan.place_of_part);
     if (table != nullptr && !can_reach(gpu, table, plan.parts * sizeof(std::uint16_t))) {
       return kErrorIllegalAddress;
     }
-    std::uint32_t& tag = launch.oversight.tag(lane);
+    std::uint32_t& tag = launch.context.tag(lane);
     tag = next_tag(tag, launch.work.signature);
     FusedLane runner{gpu, launch, kProtocol, lane, tag};
     if (!interpret(launch.work, plan, lane, runner)) shared.abandoned = 1;
@@ -126,12 +126,13 @@ ResultCode run_fused(int gpu, const PlannedLaunch<kProtocol>& planned) {
 }
 
 // False if it has to give up.
-bool exchange_greetings(const HopLaunch& launch, std::uint32_t block, std::uint32_t turn) {
-  const Board board = launch.oversight.board;
-  std::uint32_t& tag = launch.oversight.tag(block);
+bool swap_epoch_flags(const OneShotLaunch& launch, std::uint32_t block, std::uint32_t turn) {
+  const HostStatus host_status = launch.context.host_status;
+  std::uint32_t& tag = launch.context.tag(block);
   tag = next_tag(tag, launch.signature);
   for (unsigned rest = launch.peers; rest != 0;) {
-    write_word(greeting_in(launch.ports.outbox[take_port(rest)], block, turn), greeting_for(tag));
+    write_word(epoch_flag_in(launch.ports.outbox[take_port(rest)], block, turn),
+               epoch_flag_for(tag));
   }
   bool agree = true;
   unsigned missing = launch.peers;
@@ -139,22 +140,22 @@ bool exchange_greetings(const HopLaunch& launch, std::uint32_t block, std::uint3
     for (unsigned rest = missing; rest != 0 && agree;) {
       const int port = take_port(rest);
       const int rank = launch.ports.rank[port];
-      std::uint32_t* greeting = greeting_in(launch.ports.inbox[port], block, turn);
-      show_wait(board, rank);
-      if (read_word(greeting) == 0) continue;
-      write_word(board.awaited(rank), Board::kNone);
-      agree = read_word(greeting) == greeting_for(tag) || refuse(board, rank);
-      write_word(greeting, 0);
+      std::uint32_t* epoch_flag = epoch_flag_in(launch.ports.inbox[port], block, turn);
+      show_wait(host_status, rank);
+      if (read_word(epoch_flag) == 0) continue;
+      write_word(host_status.awaited(rank), HostStatus::kNone);
+      agree = read_word(epoch_flag) == epoch_flag_for(tag) || report_mismatch(host_status, rank);
+      write_word(epoch_flag, 0);
       missing &= ~port_bit(port);
     }
-    return missing == 0 || is_aborted(board);
+    return missing == 0 || is_aborted(host_status);
   });
   return agree && missing == 0;
 }
 
-// The data is plain, and the greetings follow it.
-ResultCode run_hop(int gpu, const HopLaunch& launch) {
-  std::uint32_t& abandoned = launch.oversight.state->abandoned;
+// The data is plain, and the epoch flags follow it.
+ResultCode run_one_shot(int gpu, const OneShotLaunch& launch) {
+  std::uint32_t& abandoned = launch.context.state->abandoned;
   for (std::uint32_t block = 0; block < launch.blocks && abandoned == 0; ++block) {
     const std::uint32_t turn = launch.state->turns[block];
     launch.state->turns[block] ^= 1;
@@ -172,7 +173,7 @@ ResultCode run_hop(int gpu, const HopLaunch& launch) {
       return true;
     };
     if (!move_all(0, launch.first_arrival)) return kErrorIllegalAddress;
-    if (!exchange_greetings(launch, block, turn)) {
+    if (!swap_epoch_flags(launch, block, turn)) {
       abandoned = 1;
     } else if (!move_all(launch.first_arrival, launch.move_count)) {
       return kErrorIllegalAddress;
@@ -182,18 +183,18 @@ ResultCode run_hop(int gpu, const HopLaunch& launch) {
 }
 
 ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
-  const auto [shared, board, history] = launch.oversight;
-  const auto handovers = std::span(launch.handovers).first(launch.handover_count);
+  const auto [shared, host_status, history] = launch.context;
+  const auto signals = std::span(launch.signals).first(launch.signal_count);
   const std::uint32_t tag = launch.tag();
   Slots slots{};
-  for (const Handover& handover : handovers) {
-    const std::uint32_t slot = handover.next_slot();
-    launch.place(handover, slot, slots);
-    if (!is_aborted(board) && !handover.sends && read_word(handover.tag + slot) != tag) {
-      refuse(board, handover.rank);
+  for (const SlotSignal& signal : signals) {
+    const std::uint32_t slot = signal.next_slot();
+    launch.place(signal, slot, slots);
+    if (!is_aborted(host_status) && !signal.sends && read_word(signal.tag + slot) != tag) {
+      report_mismatch(host_status, signal.rank);
     }
   }
-  if (is_aborted(board)) {
+  if (is_aborted(host_status)) {
     shared->abandoned = 1;
     return kSuccess;
   }
@@ -201,36 +202,38 @@ ResultCode run_stream_phase(int gpu, const StreamLaunch& launch) {
     if (!checked_move(gpu, move, slots, launch.reduction)) return kErrorIllegalAddress;
   }
   shared->tags[history][0] = tag;
-  for (const Handover& handover : handovers) {
-    const std::uint32_t slot = handover.next_slot();
-    if (handover.turn != nullptr) *handover.turn = slot ^ 1;
-    write_word(handover.lower + slot, 0);
-    if (handover.sends) write_word(handover.tag + slot, tag);
-    write_word(handover.raise + slot, handover.value);
+  for (const SlotSignal& signal : signals) {
+    const std::uint32_t slot = signal.next_slot();
+    if (signal.turn != nullptr) *signal.turn = slot ^ 1;
+    write_word(signal.lower + slot, 0);
+    if (signal.sends) write_word(signal.tag + slot, tag);
+    write_word(signal.raise + slot, signal.value);
   }
   return kSuccess;
 }
 
 // Packets go as bulk data does. Ends where it would have to wait, unless it `polls`.
-ResultCode run_strands(int gpu, const Oversight& oversight, std::span<Strand> strands, bool polls) {
-  SharedState* shared = oversight.state;
-  const Board board = oversight.board;
-  const auto all_done = [&] { return std::ranges::all_of(strands, &Strand::done); };
+ResultCode run_iterators(int gpu, const KernelContext& context, std::span<SlotIterator> iterators,
+                         bool polls) {
+  SharedState* shared = context.state;
+  const HostStatus host_status = context.host_status;
+  const auto all_done = [&] { return std::ranges::all_of(iterators, &SlotIterator::done); };
   bool in_bounds = true;
   const auto move_any = [&] {
     bool moved = false;
-    for (Strand& strand : strands) {
-      if (strand.done()) continue;
-      const int peer = strand.peer();
-      if (!strand.is_ready(read_flag(strand.own_flag()))) {
-        show_wait(board, peer);
+    for (SlotIterator& iterator : iterators) {
+      if (iterator.done()) continue;
+      const int peer = iterator.peer();
+      if (!iterator.is_ready(read_flag(iterator.own_flag()))) {
+        show_wait(host_status, peer);
         continue;
       }
-      in_bounds = (strand.sends() ? note_write : can_reach)(gpu, strand.slot(), strand.bytes()) &&
-                  can_reach(gpu, strand.buffer(), strand.bytes());
+      in_bounds =
+          (iterator.sends() ? note_write : can_reach)(gpu, iterator.slot(), iterator.bytes()) &&
+          can_reach(gpu, iterator.buffer(), iterator.bytes());
       if (!in_bounds) return true;
-      if (take_turn(strand) == Turn::kMismatch) return refuse(board, peer);
-      write_word(board.awaited(peer), Board::kNone);
+      if (take_turn(iterator) == Turn::kMismatch) return report_mismatch(host_status, peer);
+      write_word(host_status.awaited(peer), HostStatus::kNone);
       moved = true;
     }
     return moved;
@@ -240,37 +243,40 @@ ResultCode run_strands(int gpu, const Oversight& oversight, std::span<Strand> st
       if (move_any()) continue;
       break;
     }
-    wait_until([&] { return move_any() || (shared->abandoned = is_aborted(board) ? 1 : 0) != 0; });
+    wait_until(
+        [&] { return move_any() || (shared->abandoned = is_aborted(host_status) ? 1 : 0) != 0; });
   }
   return in_bounds ? kSuccess : kErrorIllegalAddress;
 }
 
-ResultCode run_exchange(int gpu, const ExchangeLaunch& launch) {
-  if (launch.flow_count * launch.stride > launch.lanes * kLaneThreads) return kErrorInvalidValue;
-  std::vector<Strand> strands(std::size_t{launch.flow_count} * launch.stride);
-  for (std::uint32_t index = 0; index < strands.size(); ++index) {
-    if (launch.has_strand(index)) strands[index] = launch.strand(index);
+ResultCode run_sendrecv(int gpu, const SendRecvLaunch& launch) {
+  if (launch.work_count * launch.stride > launch.lanes * kLaneThreads) return kErrorInvalidValue;
+  std::vector<SlotIterator> iterators(std::size_t{launch.work_count} * launch.stride);
+  for (std::uint32_t index = 0; index < iterators.size(); ++index) {
+    if (launch.has_iterator(index)) iterators[index] = launch.iterator(index);
   }
   const Pass& pass = launch.pass;
-  const ResultCode result = run_strands(gpu, launch.oversight, strands, pass.bell == nullptr);
-  if (pass.bell == nullptr) return result;
-  if (strands.size() > std::size(pass.state->bookmarks)) return kErrorIllegalAddress;
-  std::ranges::transform(strands, pass.state->bookmarks, &Strand::bookmark);
-  if (std::ranges::all_of(strands, &Strand::done)) write_flag(*pass.bell, 1);
+  const ResultCode result =
+      run_iterators(gpu, launch.context, iterators, pass.wake_flag == nullptr);
+  if (pass.wake_flag == nullptr) return result;
+  if (iterators.size() > std::size(pass.state->resume_points)) return kErrorIllegalAddress;
+  std::ranges::transform(iterators, pass.state->resume_points, &SlotIterator::resume_point);
+  if (std::ranges::all_of(iterators, &SlotIterator::done)) write_flag(*pass.wake_flag, 1);
   return result;
 }
 
-ResultCode run_postcards(int gpu, const PostcardLaunch& launch) {
+ResultCode run_sendrecv_small(int gpu, const SmallSendRecvLaunch& launch) {
   // A kernel that gave up has left the cursors at odds.
-  if (launch.oversight.state->abandoned != 0) return kSuccess;
-  std::vector<Strand> strands;
-  collect_strands({launch.flows, launch.flow_count}, launch.messages, strands);
-  if (strands.size() != launch.flow_count || !std::ranges::all_of(strands, &Strand::in_packets))
+  if (launch.context.state->abandoned != 0) return kSuccess;
+  std::vector<SlotIterator> iterators;
+  collect_iterators({launch.works, launch.work_count}, launch.messages, iterators);
+  if (iterators.size() != launch.work_count ||
+      !std::ranges::all_of(iterators, &SlotIterator::in_packets))
     return kErrorInvalidValue;
-  return run_strands(gpu, launch.oversight, strands, /*polls=*/true);
+  return run_iterators(gpu, launch.context, iterators, /*polls=*/true);
 }
 
-ResultCode run_stash(int gpu, const StashLaunch& launch) {
+ResultCode run_upload_work(int gpu, const UploadLaunch& launch) {
   if (!can_reach(gpu, launch.to->bytes.data(), sizeof launch.piece)) return kErrorIllegalAddress;
   *launch.to = launch.piece;
   return kSuccess;
@@ -299,11 +305,11 @@ Queue::Operation bind_twin(int gpu, const void* argument) {
 constexpr std::array kTwins{
     Twin{"gangway_fused_bulk", bind_twin<PlannedLaunch<Protocol::kBulk>, run_fused>},
     Twin{"gangway_fused_packets", bind_twin<PlannedLaunch<Protocol::kPackets>, run_fused>},
-    Twin{"gangway_hop", bind_twin<HopLaunch, run_hop>},
+    Twin{"gangway_one_shot", bind_twin<OneShotLaunch, run_one_shot>},
     Twin{"gangway_stream_phase", bind_twin<StreamLaunch, run_stream_phase>},
-    Twin{"gangway_exchange", bind_twin<ExchangeLaunch, run_exchange>},
-    Twin{"gangway_postcard", bind_twin<PostcardLaunch, run_postcards>},
-    Twin{"gangway_stash", bind_twin<StashLaunch, run_stash>},
+    Twin{"gangway_sendrecv", bind_twin<SendRecvLaunch, run_sendrecv>},
+    Twin{"gangway_sendrecv_small", bind_twin<SmallSendRecvLaunch, run_sendrecv_small>},
+    Twin{"gangway_upload_work", bind_twin<UploadLaunch, run_upload_work>},
     Twin{"gangway_copy", bind_twin<GpuCopy, run_copy>},
     Twin{"gangway_hold", bind_twin<GpuHold, run_hold>}};
 

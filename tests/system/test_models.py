@@ -12,11 +12,11 @@ PROTOCOLS = [
     "counted",
     "alternating",
     "announced",
-    "rung",
+    "woken",
     "lowered -DSLOTS=1",
     "lowered -DSLOTS=2",
     "packets",
-    "greeted",
+    "one_shot",
 ]
 
 pytestmark = pytest.mark.skipif(not shutil.which("spin"), reason="spin is not installed")

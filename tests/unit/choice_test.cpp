@@ -46,10 +46,10 @@ TEST(ExecutorChoice, InboxesStayWithinTheBudgetForAnyRankCount) {
   }
 }
 
-TEST(ExecutorChoice, SoDoThePipesOfAMesh) {
+TEST(ExecutorChoice, SoDoTheFifosOfAMesh) {
   for (int ranks = 2; ranks <= kMaxPorts; ++ranks) {
     const ExecutorChoice choice{ExecutorChoice::Kind::kFused};
-    EXPECT_LE((ranks - 1) * choice.pipe_bytes(Medium::kGpuMemory, ranks), 24 * kMiB);
+    EXPECT_LE((ranks - 1) * choice.fifo_bytes(Medium::kGpuMemory, ranks), 24 * kMiB);
   }
 }
 

@@ -2,45 +2,46 @@
 
 #include <set>
 
-#include "comm/teams.h"
+#include "comm/subgroups.h"
 #include "topology/nearness.h"
 
 namespace gangway::test {
 namespace {
 
-Islands islands_from(std::string_view letters) {
+NodeGroups node_groups_from(std::string_view letters) {
   std::vector<std::string> machines;
   for (const char letter : letters) machines.emplace_back(1, letter);
-  return Islands(machines);
+  return NodeGroups(machines);
 }
 
 Cluster machines_of_eight(int machines, bool has_rdma = false) {
   return {8 * machines, machines, 8, 8, kGpuWire, has_rdma, 5};
 }
 
-TEST(Islands, FollowTheMachinesWhateverTheOrderOfRanks) {
-  const Islands islands = islands_from("babcbac");
-  EXPECT_EQ(islands.ring(), (Ring{0, 2, 4, 1, 5, 3, 6}));
-  EXPECT_EQ(islands.counterparts_of(5), (std::vector{2, 5, 6}));
-  EXPECT_TRUE(islands.counterparts_of(4).empty());
+TEST(NodeGroups, FollowTheMachinesWhateverTheOrderOfRanks) {
+  const NodeGroups node_groups = node_groups_from("babcbac");
+  EXPECT_EQ(node_groups.ring(), (Ring{0, 2, 4, 1, 5, 3, 6}));
+  EXPECT_EQ(node_groups.rail_of(5), (std::vector{2, 5, 6}));
+  EXPECT_TRUE(node_groups.rail_of(4).empty());
 }
 
-TEST(Islands, AMachineThatOutgrowsAMeshIsSplitEvenly) {
-  const Islands islands = islands_from(std::string(17, 'a') + "bbbbbb");
-  EXPECT_EQ(std::tuple(islands.machines(), islands.count(), islands.smallest(), islands.largest()),
+TEST(NodeGroups, AMachineThatOutgrowsAMeshIsSplitEvenly) {
+  const NodeGroups node_groups = node_groups_from(std::string(17, 'a') + "bbbbbb");
+  EXPECT_EQ(std::tuple(node_groups.machines(), node_groups.count(), node_groups.smallest(),
+                       node_groups.largest()),
             std::tuple(2, 4, 5, 6));
 }
 
-TEST(Islands, NoRankOfAThousandHasMoreThanAFewTeammatesAndAllAreMutual) {
+TEST(NodeGroups, NoRankOfAThousandHasMoreThanAFewTeammatesAndAllAreMutual) {
   std::vector<std::string> machines;
   machines.reserve(1024);
   for (int rank = 0; rank < 1024; ++rank) machines.push_back(std::to_string(rank / 8));
-  const std::optional islands = Islands(machines);
+  const std::optional node_groups = NodeGroups(machines);
   std::set<std::pair<int, int>> pairs;
   for (int rank = 0; rank < 1024; ++rank) {
-    for (const Squad& squad : squads_of(rank, islands)) {
-      for (int port = 0; port < squad.neighbourhood.ports(); ++port)
-        pairs.emplace(rank, squad.rank_at(port));
+    for (const Subgroup& subgroup : subgroups_of(rank, node_groups)) {
+      for (int port = 0; port < subgroup.neighbourhood.ports(); ++port)
+        pairs.emplace(rank, subgroup.rank_at(port));
     }
   }
   EXPECT_LT(pairs.size(), 11 * 1024);
@@ -74,7 +75,7 @@ TEST(Schedule, SlicesCoverTheMessageExactlyOnce) {
       const Schedule schedule{24, false, Cluster{24, 3, 7, 8}, 8, place};
       for (const Stage& stage : schedule.stages_of({.type = DataType::kFloat16, .count = count},
                                                    nullptr, output.data(), {})) {
-        if (stage.team != Team::kCounterparts) continue;
+        if (stage.scope != Scope::kRail) continue;
         EXPECT_EQ(stage.output, next);
         next += stage.collective.bytes();
       }

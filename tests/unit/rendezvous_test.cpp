@@ -88,7 +88,7 @@ TEST(Root, AnswersItsOwnProcessLast) {
   const auto ask = [&](int rank) {
     Connection root = must(dial({id.root, id.key, rank, "the root", deadline})).connection;
     must(root.send(Request{.ranks = 2,
-                           .patience_ms = 30'000,
+                           .timeout_ms = 30'000,
                            .reminder_ms = 30'000,
                            .last_round = true,
                            .contribution = std::string(4 * kMiB, static_cast<char>('a' + rank)),

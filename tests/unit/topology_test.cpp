@@ -178,7 +178,7 @@ TEST(RingSearch, FindsWhatTryingEveryOrderFinds) {
   }
 }
 
-TEST(RingSearch, CrossesBetweenIslandsAsSeldomAsPossible) {
+TEST(RingSearch, CrossesBetweenNodeGroupsAsSeldomAsPossible) {
   // Ranks dealt in turn to 4 switches under each of 4 sockets.
   const Hops hops = [](int a, int b) {
     return Hop{a % 16 == b % 16 ? 30 : a % 4 == b % 4 ? 20 : 10};

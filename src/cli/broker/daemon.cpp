@@ -51,7 +51,7 @@ void log_start(const broker::Journal& journal, const broker::Report& report,
 }  // namespace
 
 Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
-  GW_ASSIGN(const auto patience, setting::kProbeTimeout.duration());
+  GW_ASSIGN(const auto timeout, setting::kProbeTimeout.duration());
   const std::string directory =
       options.directory.empty() ? broker_directories().front() : options.directory;
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
@@ -67,7 +67,7 @@ Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
   GW_ASSIGN(const auto door, broker::Door::open(directory));
   GW_ASSIGN(auto fleet,
             broker::Fleet::discover(options.skip_check ? broker::StartCheck{{}, "--skip-check"}
-                                                       : check_copies_beside_kernels(patience)));
+                                                       : check_copies_beside_kernels(timeout)));
   broker::Switchboard switchboard(std::move(fleet), quota, journal);
   log_start(journal, switchboard.report(std::nullopt), directory);
   if (owner) GW_TRY(check_errno(::write(owner.get(), "x", 1), "write"));

@@ -23,7 +23,7 @@ namespace {
 
 using broker::CopyCheck;
 using broker::StartCheck;
-using Patience = std::chrono::milliseconds;
+using Timeout = std::chrono::milliseconds;
 
 constexpr auto kTimeForContexts = std::chrono::minutes(2);
 constexpr std::size_t kCheckedBytes = cuda::kAllocationGranule / 2;
@@ -48,18 +48,18 @@ Result<std::vector<cuda::Context>> open_contexts(std::string& incomplete) {
 // The tenant. It answers the copier's word with an empty string, or with why it holds no GPU.
 class Holder {
  public:
-  [[noreturn]] void run(const Connection& copier, Patience patience) {
+  [[noreturn]] void run(const Connection& copier, Timeout timeout) {
     Status status = open();
     if (copier.receive<bool>(kNever)) {
-      if (status) status = hold(patience);
-      copier.send(status ? std::string() : describe(status.error()), after(patience));
+      if (status) status = hold(timeout);
+      copier.send(status ? std::string() : describe(status.error()), after(timeout));
       poll_until(copier.watch(), kNever);
     }
     // Under MPS, a client that ends in the middle of a kernel can break the others.
     for (const Gpu& gpu : gpus_) std::atomic_ref(flags_of(gpu)[1]).store(1);
     for (const Gpu& gpu : gpus_) {
       const cuda::ContextScope scope(gpu.context().handle);
-      cuda::finishes_by(gpu.stream(), after(patience));
+      cuda::finishes_by(gpu.stream(), after(timeout));
     }
     ::_exit(0);
   }
@@ -80,12 +80,12 @@ class Holder {
     return {};
   }
 
-  Status hold(Patience patience) const {
+  Status hold(Timeout timeout) const {
     for (const Gpu& gpu : gpus_) {
       const cuda::ContextScope scope(gpu.context().handle);
       GpuHold flags{flags_of(gpu), flags_of(gpu) + 1};
       GW_TRY(gpu.launch(Kernel::kHold, 1, 1, flags, gpu.stream()));
-      for (const Deadline end = after(patience); std::atomic_ref(*flags.started).load() == 0;) {
+      for (const Deadline end = after(timeout); std::atomic_ref(*flags.started).load() == 0;) {
         if (passed(end)) return fail(Code::kCuda, "the test kernel did not start");
         std::this_thread::sleep_for(std::chrono::microseconds(100));
       }
@@ -99,10 +99,10 @@ class Holder {
 // The broker's stand-in, with memory laid out as a client's.
 class Copier {
  public:
-  Status run(const Connection& holder, Patience patience, StartCheck& found) {
+  Status run(const Connection& holder, Timeout timeout, StartCheck& found) {
     GW_ASSIGN(const auto contexts, open_contexts(found.incomplete));
     for (const cuda::Context& context : contexts) GW_TRY(prepare(context));
-    GW_TRY(holder.send(true, after(patience)));
+    GW_TRY(holder.send(true, after(timeout)));
     GW_ASSIGN(const auto complaint, holder.receive<std::string>(after(kTimeForContexts)));
     if (!complaint.empty()) return fail(Code::kCuda, "{}", complaint);
 
@@ -111,7 +111,7 @@ class Copier {
       for (const Site& to : sites_) trials_.push_back({{from.uuid, to.uuid}, &from, &to});
     }
     for (Trial& trial : trials_) trial.record(start(trial));
-    const Deadline end = after(patience);
+    const Deadline end = after(timeout);
     for (Trial& trial : trials_) {
       if (trial.check.failure.empty()) trial.record(finish(trial, end));
       found.copies.push_back(trial.check);
@@ -184,11 +184,11 @@ class Copier {
   std::vector<Trial> trials_;
 };
 
-Result<StartCheck> run_both(Patience patience) {
+Result<StartCheck> run_both(Timeout timeout) {
   GW_ASSIGN(auto between, open_socket_pair());
   GW_ASSIGN(const pid_t holder, start_child([&]() -> int {
               between[1] = {};
-              Holder().run(Connection(std::move(between[0]), "the copier"), patience);
+              Holder().run(Connection(std::move(between[0]), "the copier"), timeout);
             }));
   between[0] = {};
   GW_ASSIGN(auto upwards, open_socket_pair());
@@ -196,15 +196,15 @@ Result<StartCheck> run_both(Patience patience) {
               StartCheck found;
               Copier copies;
               const Status ran = copies.run(
-                  Connection(std::move(between[1]), "the test kernel's process"), patience, found);
+                  Connection(std::move(between[1]), "the test kernel's process"), timeout, found);
               if (!ran) found.incomplete = ran.error().detail;
-              Connection(std::move(upwards[1]), "the broker").send(found, after(patience));
+              Connection(std::move(upwards[1]), "the broker").send(found, after(timeout));
               ::_exit(0);
             }));
   between[1] = {};
   upwards[1] = {};
   auto found = Connection(std::move(upwards[0]), "the copying process")
-                   .receive<StartCheck>(after(kTimeForContexts + 2 * patience));
+                   .receive<StartCheck>(after(kTimeForContexts + 2 * timeout));
   if (!found) {
     ::kill(copier, SIGKILL);
     ::kill(holder, SIGKILL);
@@ -216,8 +216,8 @@ Result<StartCheck> run_both(Patience patience) {
 
 }  // namespace
 
-StartCheck check_copies_beside_kernels(std::chrono::milliseconds patience) {
-  const auto found = run_both(patience);
+StartCheck check_copies_beside_kernels(std::chrono::milliseconds timeout) {
+  const auto found = run_both(timeout);
   return found ? *found : StartCheck{{}, found.error().detail};
 }
 

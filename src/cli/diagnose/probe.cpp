@@ -12,7 +12,7 @@
 namespace gangway::cli {
 
 Result<std::string> probe_bytes(const std::function<std::string()>& body) {
-  GW_ASSIGN(const auto patience, setting::kProbeTimeout.duration());
+  GW_ASSIGN(const auto timeout, setting::kProbeTimeout.duration());
   GW_ASSIGN(Pipe pipe, Pipe::open());
   GW_ASSIGN(const pid_t child, start_child([&] {
               // One that cannot be killed must not keep a reader of our output waiting.
@@ -25,7 +25,7 @@ Result<std::string> probe_bytes(const std::function<std::string()>& body) {
                          : 1;
             }));
   pipe.write_end = {};
-  const Deadline deadline = after(patience);
+  const Deadline deadline = after(timeout);
   std::string bytes;
   std::array<char, 4096> block{};
   while (poll_until({pipe.read_end.get(), POLLIN, 0}, deadline)) {

@@ -47,15 +47,15 @@ Status enter_user_namespace() {
 
 int wait_for_ranks(std::map<pid_t, int> ranks) {
   int first_failure = 0;
-  Deadline patience = kNever;
-  while (!ranks.empty() && !passed(patience)) {
+  Deadline timeout = kNever;
+  while (!ranks.empty() && !passed(timeout)) {
     int status = 0;
     const pid_t ended = ::waitpid(-1, &status, first_failure == 0 ? 0 : WNOHANG);
     if (ended == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
     const auto rank = ranks.extract(ended);
     if (!rank || shell_status(status) == 0 || first_failure != 0) continue;
     first_failure = shell_status(status);
-    patience = after(kTimeToFollow);
+    timeout = after(kTimeToFollow);
     if (first_failure > 128) {
       complain(text("rank {} was ended by signal {}", rank.mapped(), first_failure - 128));
     }

@@ -24,8 +24,9 @@ Result<Timeouts> Timeouts::from_settings() {
   return timeouts;
 }
 
-HealthMonitor::HealthMonitor(ControlPlane& control, int rank, Board board, const Timeouts& timeouts)
-    : control_(control), rank_(rank), board_(board), timeouts_(timeouts) {
+HealthMonitor::HealthMonitor(ControlPlane& control, int rank, HostStatus host_status,
+                             const Timeouts& timeouts)
+    : control_(control), rank_(rank), host_status_(host_status), timeouts_(timeouts) {
   control_.loop().add(*this);
 }
 
@@ -105,7 +106,7 @@ void HealthMonitor::serve(const std::set<int>& /*ready*/, Clock::duration elapse
   const std::lock_guard lock(mutex_);
   for (ControlPlane::Event& event : control_.take_events()) handle(std::move(event));
   if (elapsed.count() == 0) return;
-  for (auto& [rank, peer] : peers_) peer.tick(board_.awaited(rank), elapsed);
+  for (auto& [rank, peer] : peers_) peer.tick(host_status_.awaited(rank), elapsed);
   if (!failed_ && !left_) {
     if (const Status status = check_timeouts(elapsed); !status) set_failure(status.error());
   }
@@ -149,7 +150,7 @@ void HealthMonitor::hear(int rank, PeerHealth& peer, const ControlMessage& messa
 
 Status HealthMonitor::check_timeouts(Clock::duration elapsed) {
   for (auto& [rank, peer] : peers_) GW_TRY(peer.check_proxies());
-  if (const std::uint32_t mismatch = read_word(board_.mismatch()); mismatch != 0) {
+  if (const std::uint32_t mismatch = read_word(host_status_.mismatch()); mismatch != 0) {
     return check_mismatch(static_cast<int>(mismatch - 1), elapsed);
   }
   Clock::duration longest{};

@@ -38,7 +38,7 @@ class HealthMonitor final : EventLoop::Handler {
   // The wait is watched until this is dropped.
   using WaitGuard = std::shared_ptr<void>;
 
-  HealthMonitor(ControlPlane& control, int rank, Board board, const Timeouts& timeouts);
+  HealthMonitor(ControlPlane& control, int rank, HostStatus host_status, const Timeouts& timeouts);
   HealthMonitor(const HealthMonitor&) = delete;
   HealthMonitor& operator=(const HealthMonitor&) = delete;
   ~HealthMonitor();
@@ -94,7 +94,7 @@ class HealthMonitor final : EventLoop::Handler {
 
   ControlPlane& control_;
   const int rank_;
-  const Board board_;
+  const HostStatus host_status_;
   const Timeouts timeouts_;
 
   std::mutex mutex_;

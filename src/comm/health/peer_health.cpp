@@ -28,9 +28,9 @@ void PeerHealth::abort_proxies() {
 }
 
 void PeerHealth::tick(std::uint32_t* awaited, Clock::duration elapsed) {
-  std::uint32_t state = Board::kBegun;
-  std::atomic_ref(*awaited).compare_exchange_strong(state, Board::kSeen);
-  if (state == Board::kSeen) {
+  std::uint32_t state = HostStatus::kBegun;
+  std::atomic_ref(*awaited).compare_exchange_strong(state, HostStatus::kSeen);
+  if (state == HostStatus::kSeen) {
     awaited_for += elapsed;
   } else {
     awaited_for = overdue_for_ = {};

@@ -2,67 +2,67 @@
 
 #include <algorithm>
 
-#include "execute/cpu/machine.h"
-#include "execute/cpu/strands.h"
+#include "execute/cpu/fifo_slots.h"
+#include "execute/cpu/primitives.h"
 #include "execute/flush_list.h"
 
 namespace gangway {
 namespace {
 
-// A futex has one word, so the other pipes of an exchange are not heard during a sleep.
+// A futex has one word, so the other FIFOs of an exchange are not heard during a sleep.
 constexpr auto kLongestNap = std::chrono::milliseconds(1);
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const ByTeam<std::optional<Channels>>& channels, const Schedule& schedule,
+  CpuExecutor(const ByScope<std::optional<Channels>>& channels, const Schedule& schedule,
               Waiter waiter)
       : schedule_(schedule), waiter_(std::move(waiter)) {
-    for (std::size_t team = 0; team < kTeams; ++team) {
-      if (!channels.at(team)) continue;
-      machines_.at(team).emplace(*channels.at(team), waiter_);
-      flushes_.add_team(static_cast<Team>(team), *channels.at(team));
-      for (const Flags& flags : channels.at(team)->flags) waiter_.add(flags.courier);
+    for (std::size_t scope = 0; scope < kScopes; ++scope) {
+      if (!channels.at(scope)) continue;
+      primitives_.at(scope).emplace(*channels.at(scope), waiter_);
+      flushes_.add_scope(static_cast<Scope>(scope), *channels.at(scope));
+      for (const Flags& flags : channels.at(scope)->flags) waiter_.add(flags.courier);
     }
   }
 
   Status run(const Task& task) override {
     for (const Call& call : task.calls) {
       for (const Stage& stage : stages_of(call, schedule_)) {
-        std::uint32_t& tag = tags_[history_of(stage.team)];
+        std::uint32_t& tag = tags_[history_of(stage.scope)];
         tag = next_tag(tag, stage.signature);
-        flushes_.note_use_of(stage.team);
-        GW_TRY(machines_[stage.team]->run(stage, tag));
+        flushes_.note_use_of(stage.scope);
+        GW_TRY(primitives_[stage.scope]->run(stage, tag));
       }
     }
-    for (const auto& [to, from, bytes] : task.exchange.copies) std::memmove(to, from, bytes);
-    GW_TRY(run_flows(task.exchange));
-    return waiter_.couriers.empty() ? Status() : flush(flushes_.take(task.exchange));
+    for (const auto& [to, from, bytes] : task.batch.copies) std::memmove(to, from, bytes);
+    GW_TRY(run_fifos(task.batch));
+    return waiter_.couriers.empty() ? Status() : flush(flushes_.take(task.batch));
   }
 
   Result<bool> finishes_by(Deadline /*deadline*/) override { return true; }
   void abort() override {}
 
  private:
-  Status run_flows(const Exchange& exchange) {
-    for (Courier* courier : exchange.couriers) waiter_.add(courier);
-    collect_strands(exchange.flows, exchange.messages.data(), strands_);
-    CpuPatience& patience = waiter_.patience;
-    while (!strands_.empty()) {
+  Status run_fifos(const SendRecvBatch& batch) {
+    for (Courier* courier : batch.couriers) waiter_.add(courier);
+    collect_iterators(batch.works, batch.messages.data(), iterators_);
+    CpuWait& long_wait = waiter_.long_wait;
+    while (!iterators_.empty()) {
       bool moved = false;
-      for (Strand& strand : strands_) {
-        const Turn turn = take_turn(strand);
-        if (turn == Turn::kMismatch) return patience.refuse(strand.peer());
+      for (SlotIterator& iterator : iterators_) {
+        const Turn turn = take_turn(iterator);
+        if (turn == Turn::kMismatch) return long_wait.report_mismatch(iterator.peer());
         moved |= turn == Turn::kMoved;
       }
       waiter_.advance_couriers();
-      std::erase_if(strands_, std::mem_fn(&Strand::done));
+      std::erase_if(iterators_, std::mem_fn(&SlotIterator::done));
       // The earliest chunk is the likeliest to come next.
-      const auto next = std::ranges::min_element(strands_, {}, &Strand::buffer);
+      const auto next = std::ranges::min_element(iterators_, {}, &SlotIterator::buffer);
       if (moved || waiter_.await(next->own_flag(), 1, kLongestNap)) {
-        patience.end_wait();
+        long_wait.end_wait();
       } else {
-        GW_TRY(patience.lasts_for(strands_, [](const Strand& strand) {
-          return read_flag(strand.own_flag()) != 0 ? -1 : strand.peer();
+        GW_TRY(long_wait.keep_waiting_for(iterators_, [](const SlotIterator& iterator) {
+          return read_flag(iterator.own_flag()) != 0 ? -1 : iterator.peer();
         }));
       }
     }
@@ -74,11 +74,11 @@ class CpuExecutor final : public Executor {
     for (; !links.empty(); links = links.subspan(1)) {
       Signal& done = links.front().signals->done;
       while (!waiter_.await(done, 1, kTimeBetweenChecks)) {
-        GW_TRY(waiter_.patience.lasts_for(links, [](const Flush& link) {
+        GW_TRY(waiter_.long_wait.keep_waiting_for(links, [](const Flush& link) {
           return read_flag(link.signals->done) != 0 ? -1 : link.rank;
         }));
       }
-      waiter_.patience.end_wait();
+      waiter_.long_wait.end_wait();
       write_flag(done, 0);
     }
     return {};
@@ -86,15 +86,15 @@ class CpuExecutor final : public Executor {
 
   const Schedule schedule_;
   Waiter waiter_;
-  ByTeam<std::optional<CpuMachine>> machines_;
+  ByScope<std::optional<CpuPrimitives>> primitives_;
   std::array<std::uint32_t, kHistories> tags_{};
-  std::vector<Strand> strands_;
+  std::vector<SlotIterator> iterators_;
   FlushList flushes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> make_cpu_executor(const ByTeam<std::optional<Channels>>& channels,
+std::unique_ptr<Executor> make_cpu_executor(const ByScope<std::optional<Channels>>& channels,
                                             const Schedule& schedule, Waiter waiter) {
   return std::make_unique<CpuExecutor>(channels, schedule, std::move(waiter));
 }

@@ -8,7 +8,7 @@
 namespace gangway {
 
 // Runs each task to its end on the calling thread.
-std::unique_ptr<Executor> make_cpu_executor(const ByTeam<std::optional<Channels>>& channels,
+std::unique_ptr<Executor> make_cpu_executor(const ByScope<std::optional<Channels>>& channels,
                                             const Schedule& schedule, Waiter waiter);
 
 }  // namespace gangway

@@ -66,7 +66,7 @@ bool Spinner::sees(Signal& signal, std::uint32_t wanted) {
   return false;
 }
 
-bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience) {
+bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds timeout) {
   const std::atomic_ref value(signal.value);
   for (const Deadline end = after(kYieldingTime); !passed(end);) {
     ::sched_yield();
@@ -76,8 +76,8 @@ bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patie
   const std::atomic_ref sleeping(signal.note);
   sleeping.store(1);
   if (const std::uint32_t seen = value.load(); !has_reached(seen, wanted)) {
-    const timespec timeout{patience.count() / 1000, patience.count() % 1000 * 1'000'000};
-    ::syscall(SYS_futex, &signal.value, FUTEX_WAIT, seen, &timeout, nullptr, 0);
+    const timespec limit{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
+    ::syscall(SYS_futex, &signal.value, FUTEX_WAIT, seen, &limit, nullptr, 0);
   }
   sleeping.store(0);
   return has_reached(value.load(), wanted);

@@ -25,7 +25,7 @@ class Spinner {
   int left_out_ = 0;
 };
 
-// Whether the signal reached `wanted` within about `patience`. Yields, and then sleeps.
-bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds patience);
+// Whether the signal reached `wanted` within about `timeout`. Yields, and then sleeps.
+bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds timeout);
 
 }  // namespace gangway

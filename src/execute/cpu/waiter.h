@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "channel/courier.h"
-#include "execute/cpu/patience.h"
+#include "execute/cpu/cpu_wait.h"
 #include "execute/cpu/signalling.h"
 
 namespace gangway {
@@ -14,7 +14,7 @@ inline constexpr std::chrono::milliseconds kTimeBetweenChecks(20);
 
 // How the CPU executor's thread waits.
 struct Waiter {
-  CpuPatience patience;
+  CpuWait long_wait;
   Spinner spinner;
   std::vector<Courier*> couriers{};  // Whose work it does in the meantime.
 

@@ -4,8 +4,8 @@
 #include "execute/gpu/bulk.cuh"
 #include "execute/interpreter.h"
 
-// The interpreter's machine inside a fused kernel: a group of threads that runs one lane. It waits
-// only for the same lane of its peers, never for another block.
+// The interpreter's primitives inside a fused kernel: a group of threads that runs one lane. It
+// waits only for the same lane of its peers, never for another block.
 //
 // Each of its first threads tends one end of a channel. Bulk data is ordered by
 //   sender:    stores, barrier, system fence, store "filled"
@@ -22,20 +22,20 @@ class Lane {
       : launch_(launch), shared_(shared), lane_(lane) {
     if (thread() < kLaneEnds) {
       sequence_ = stored_sequence();
-      healthy_ = launch.oversight.state->abandoned == 0;
+      healthy_ = launch.context.state->abandoned == 0;
     } else if (thread() == kLaneEnds) {
-      std::uint32_t& tag = launch.oversight.tag(lane);
+      std::uint32_t& tag = launch.context.tag(lane);
       shared_.tag = tag = next_tag(tag, launch.work.signature);
     }
   }
 
   __device__ __forceinline__ void run(const Plan& plan) {
-    if (!interpret(launch_.work, plan, lane_, *this)) launch_.oversight.state->abandoned = 1;
+    if (!interpret(launch_.work, plan, lane_, *this)) launch_.context.state->abandoned = 1;
     if (thread() < kLaneEnds) stored_sequence() = sequence_;
   }
 
   __device__ __forceinline__ bool acquire(Traffic traffic) {
-    if (tends(traffic)) {
+    if (works_flags(traffic)) {
       const Layout& layout = launch_.layout;
       SignalRow& signals = signal_row(launch_.ports.inbox[port()], lane_);
       if (sends()) {
@@ -51,7 +51,7 @@ class Lane {
     }
     if (!synchronise()) return false;
     // Beside the move, which may thus fill the output, but signals nothing and never ends.
-    if (kBulk && tends(traffic) && !tagged_) exchange_tag();
+    if (kBulk && works_flags(traffic) && !tagged_) pass_tag();
     return true;
   }
 
@@ -70,7 +70,7 @@ class Lane {
   __device__ __forceinline__ bool release(Traffic traffic) {
     const bool must_fence = kBulk ? traffic.sends != 0 : scrub(traffic.receives);
     if (!synchronise()) return false;
-    if (tends(traffic)) {
+    if (works_flags(traffic)) {
       ++sequence_;
       if (must_fence) fence_system();
       SignalRow& signals = signal_row(launch_.ports.outbox[port()], lane_);
@@ -90,7 +90,7 @@ class Lane {
   __device__ __forceinline__ static int port() { return static_cast<int>(thread() % kMaxPorts); }
   __device__ __forceinline__ static bool sends() { return thread() >= kMaxPorts; }
 
-  __device__ __forceinline__ static bool tends(Traffic traffic) {
+  __device__ __forceinline__ static bool works_flags(Traffic traffic) {
     return thread() < kLaneEnds && contains(sends() ? traffic.sends : traffic.receives, port());
   }
 
@@ -108,22 +108,22 @@ class Lane {
   }
 
   __device__ __forceinline__ void wait(const Signal& signal, std::uint32_t wanted) {
-    Patience patience;
+    SpinWait spin;
     while (!has_reached(load_acquire(&signal.value), wanted) && healthy_) {
-      healthy_ = patience.lasts(launch_.oversight.board, launch_.ports.rank[port()]);
+      healthy_ = spin.may_continue(launch_.context.host_status, launch_.ports.rank[port()]);
     }
-    patience.end(launch_.oversight.board, launch_.ports.rank[port()]);
+    spin.end(launch_.context.host_status, launch_.ports.rank[port()]);
   }
 
   // Only a call's first slot on each channel has one: if that agrees, so do the rest.
-  __device__ __forceinline__ void exchange_tag() {
+  __device__ __forceinline__ void pass_tag() {
     tagged_ = true;
     std::byte* box = sends() ? launch_.ports.outbox[port()] : launch_.ports.inbox[port()];
     std::uint32_t* tag = &launch_.layout.tag(signal_row(box, lane_), sequence_);
     if (sends()) {
       store_relaxed(tag, shared_.tag);
     } else if (load_relaxed(tag) != shared_.tag) {
-      refuse(launch_.oversight.board, launch_.ports.rank[port()]);
+      report_mismatch(launch_.context.host_status, launch_.ports.rank[port()]);
       healthy_ = false;
     }
   }

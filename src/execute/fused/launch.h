@@ -1,7 +1,7 @@
 #pragma once
 
 #include "execute/gpu/state.h"
-#include "execute/hop/launch.h"
+#include "execute/one_shot/launch.h"
 #include "execute/work.h"
 
 // What the host and the fused kernels agree on.
@@ -21,11 +21,11 @@ inline constexpr std::uint32_t kLaneEnds = 2 * kMaxPorts;
 // Kept in GPU memory and not in the arguments, so that a captured launch can be replayed.
 struct FusedState {
   std::uint32_t sequence[2][kMaxLanes][kLaneEnds];  // By protocol.
-  HopState hop;
+  OneShotState one_shot;
 };
 
 struct FusedLaunch {
-  Oversight oversight;
+  KernelContext context;
   FusedState* state;
   Layout layout;
   Work work;

@@ -5,7 +5,7 @@
 
 #include "channel/packet.h"
 #include "execute/fused/launch.h"
-#include "execute/hop/launcher.h"
+#include "execute/one_shot/launcher.h"
 
 namespace gangway {
 namespace {
@@ -42,18 +42,19 @@ Layout carve(const Channels& channels, std::uint32_t blocks, const Tuning& tunin
 
 class FusedLauncher final : public Launcher {
  public:
-  FusedLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks, Oversight oversight,
-                cuda::DeviceMemory state)
+  FusedLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
+                KernelContext context, cuda::DeviceMemory state)
       : gpu_(gpu),
         state_(std::move(state)),
-        oversight_(oversight),
+        context_(context),
         channels_(channels),
         blocks_(blocks),
         tuning_(channels.medium == Medium::kGpuMemory ? kOverGpuMemory : kOverHostMemory),
         layout_(carve(channels, blocks, tuning_)),
-        hop_(gpu, channels_,
-             {.lanes = blocks, .packet_slot_bytes = layout_.packet_slot_bytes * kLanesPerBlock},
-             oversight, &reinterpret_cast<FusedState*>(state_.get())->hop) {}
+        one_shot_(
+            gpu, channels_,
+            {.lanes = blocks, .packet_slot_bytes = layout_.packet_slot_bytes * kLanesPerBlock},
+            context, &reinterpret_cast<FusedState*>(state_.get())->one_shot) {}
 
   Result<bool> enqueue(const Stage& stage, std::uint64_t /*part*/,
                        cuda::StreamHandle stream) override {
@@ -65,7 +66,8 @@ class FusedLauncher final : public Launcher {
     // The two kernels for packets cannot share slots, so a set of channels has only one of them.
     const bool is_small = uses_packets(stage.collective);
     if (channels_.neighbourhood.rings() == 0) {
-      if (is_small && hop_.has_room_for(stage.collective)) return hop_.enqueue(stage, stream);
+      if (is_small && one_shot_.has_room_for(stage.collective))
+        return one_shot_.enqueue(stage, stream);
     } else if (is_small) {
       return launch<Protocol::kPackets>(
           Kernel::kFusedPackets, stage, stream,
@@ -90,7 +92,7 @@ class FusedLauncher final : public Launcher {
     }
     // The same number for each ring.
     if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
-    planned.common = {oversight_, reinterpret_cast<FusedState*>(state_.get()), layout_,
+    planned.common = {context_, reinterpret_cast<FusedState*>(state_.get()), layout_,
                       work_of(stage, planned.plans[0], limits), channels_.ports};
     const std::uint32_t lanes = planned.common.work.cut.lanes;
     const std::uint32_t blocks = std::min(blocks_, lanes);
@@ -116,18 +118,18 @@ class FusedLauncher final : public Launcher {
 
   const Gpu& gpu_;
   const cuda::DeviceMemory state_;  // A FusedState, and then the rings' orders.
-  const Oversight oversight_;
+  const KernelContext context_;
   const Channels channels_;
   const std::uint32_t blocks_;
   const Tuning tuning_;
   const Layout layout_;
-  const HopLauncher hop_;
+  const OneShotLauncher one_shot_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Channels& channels,
-                                                      std::uint32_t blocks, Oversight oversight) {
+                                                      std::uint32_t blocks, KernelContext context) {
   const auto orders = std::as_bytes(channels.neighbourhood.orders());
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(FusedState) + orders.size()));
   if (!orders.empty()) {
@@ -135,7 +137,7 @@ Result<std::unique_ptr<Launcher>> make_fused_launcher(const Gpu& gpu, const Chan
                    gpu.stream()));
     GW_TRY(cuda::finish(gpu.stream()));
   }
-  return std::make_unique<FusedLauncher>(gpu, channels, blocks, oversight, std::move(state));
+  return std::make_unique<FusedLauncher>(gpu, channels, blocks, context, std::move(state));
 }
 
 }  // namespace gangway

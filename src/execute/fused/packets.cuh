@@ -3,7 +3,7 @@
 #include "execute/fused/launch.h"
 #include "execute/gpu/carry.cuh"
 #include "execute/gpu/packing.cuh"
-#include "execute/gpu/patience.cuh"
+#include "execute/gpu/spin_wait.cuh"
 
 namespace gangway::gpu {
 
@@ -22,7 +22,7 @@ struct PacketAccess {
   const FusedLaunch& launch;
   std::uint32_t offset;
   Pack input;
-  int& stranger;  // Set to the port whose packets belong to another call.
+  int& mismatched_port;  // Set to the port whose packets belong to another call.
 
   __device__ __forceinline__ bool load(int port, Pack (&packs)[1]) const {
     if (port == move.own_port) {
@@ -31,21 +31,21 @@ struct PacketAccess {
     }
     const std::byte* address = lane.slots.from[port] + packet_offset(move.from_offset + offset);
     const std::uint32_t flag = packet_flag(lane.sequence[port], lane.tag);
-    const Board board = launch.oversight.board;
-    Patience patience;
+    const HostStatus host_status = launch.context.host_status;
+    SpinWait spin;
     do {
       const auto packets = PackInPackets::load(address);
       if (packets.all_have(flag)) {
         packs[0] = packets.data();
-        patience.end(board, launch.ports.rank[port]);
+        spin.end(host_status, launch.ports.rank[port]);
         return true;
       }
       const std::uint32_t difference = packets.first_flag() ^ flag;
       if (difference != 0 && (difference & kPacketCountMask) == 0) {
-        stranger = port;
+        mismatched_port = port;
         return false;
       }
-    } while (patience.lasts(board, launch.ports.rank[port]));
+    } while (spin.may_continue(host_status, launch.ports.rank[port]));
     return false;
   }
 
@@ -61,18 +61,19 @@ struct PacketAccess {
 __device__ __forceinline__ bool move_in_packets(const Move& move, const LaneSlots& lane,
                                                 const FusedLaunch& launch, std::uint32_t thread) {
   const Reduction& reduction = launch.work.reduction;
-  int stranger = -1;
+  int mismatched_port = -1;
   bool carried = true;
 #pragma unroll 1
   for (std::uint32_t offset = thread * kPackBytes; carried && offset < move.bytes;
        offset += kLaneThreads * kPackBytes) {
     const Pack input =
         contains(move.sources, move.own_port) ? load_input(move, reduction, offset) : Pack{};
-    const PacketAccess access{move, lane, launch, offset, input, stranger};
+    const PacketAccess access{move, lane, launch, offset, input, mismatched_port};
     carried = with_carried_type(
         move, reduction, [&]<class T>(T /*tag*/) { return carry<T>(access, move, reduction); });
   }
-  if (stranger >= 0) refuse(launch.oversight.board, launch.ports.rank[stranger]);
+  if (mismatched_port >= 0)
+    report_mismatch(launch.context.host_status, launch.ports.rank[mismatched_port]);
   return carried;
 }
 

@@ -8,7 +8,7 @@
 namespace gangway::gpu {
 
 // The threads that share a move.
-struct Team {
+struct ThreadGroup {
   std::uint32_t thread;
   std::uint32_t threads;
   // Of what they write to a slot. kLast is for slots that fit L2 and that a kernel reads at once,
@@ -82,26 +82,26 @@ inline constexpr int kPacksInFlight = std::is_same_v<T, Copy> || std::is_same_v<
 
 template <class T>
 __device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& slots,
-                                                const Reduction& reduction, Team team) {
+                                                const Reduction& reduction, ThreadGroup threads) {
   using Access = AlignedAccess<kPacksInFlight<T>>;
   const bool plain = is_aligned(move.input, kPackBytes) && is_aligned(move.output, kPackBytes) &&
                      !move.multiplies(reduction);
   const std::uint32_t end = plain ? move.bytes / kPackBytes * kPackBytes : 0;
-  const std::uint32_t first = team.thread * kPackBytes;
-  const std::uint32_t stride = team.threads * kPackBytes;
+  const std::uint32_t first = threads.thread * kPackBytes;
+  const std::uint32_t stride = threads.threads * kPackBytes;
   std::uint32_t offset = first;
   if constexpr (kAddsWords<T>) {
     using Unwidened = AlignedAccess<kPacksInFlight<Copy>>;
     if (is_pair_sum(move, reduction)) {
 #pragma unroll 1
       for (; offset < end; offset += Unwidened::kPacks * stride) {
-        carry_pair_sum<T>(Unwidened{move, slots, offset, stride, end, team.eviction}, move);
+        carry_pair_sum<T>(Unwidened{move, slots, offset, stride, end, threads.eviction}, move);
       }
     }
   }
 #pragma unroll 1
   for (; offset < end; offset += Access::kPacks * stride) {
-    carry<T>(Access{move, slots, offset, stride, end, team.eviction}, move, reduction);
+    carry<T>(Access{move, slots, offset, stride, end, threads.eviction}, move, reduction);
   }
 #pragma unroll 1
   for (offset = end + first; offset < move.bytes; offset += stride) {
@@ -110,9 +110,10 @@ __device__ __forceinline__ void move_in_bulk_as(const Move& move, const Slots& s
 }
 
 __device__ __forceinline__ void move_in_bulk(const Move& move, const Slots& slots,
-                                             const Reduction& reduction, Team team) {
-  with_carried_type(move, reduction,
-                    [&]<class T>(T /*tag*/) { move_in_bulk_as<T>(move, slots, reduction, team); });
+                                             const Reduction& reduction, ThreadGroup threads) {
+  with_carried_type(move, reduction, [&]<class T>(T /*tag*/) {
+    move_in_bulk_as<T>(move, slots, reduction, threads);
+  });
 }
 
 }  // namespace gangway::gpu

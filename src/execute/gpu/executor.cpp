@@ -40,7 +40,7 @@ class GpuExecutor final : public Executor {
   }
 
   void abort() override {
-    for (const auto& launcher : launchers_.of_teams) {
+    for (const auto& launcher : launchers_.of_scopes) {
       if (launcher) launcher->abort();
     }
   }
@@ -56,7 +56,7 @@ class GpuExecutor final : public Executor {
 
   Status begin(const Task& task) {
     next_.reset();
-    GW_TRY(launchers_.for_exchanges.check(task.exchange));
+    GW_TRY(launchers_.for_sendrecv.check(task.batch));
     streams_.clear();
     for (const Call& call : task.calls) {
       if (std::ranges::count(streams_, call.stream) == 0) streams_.push_back(call.stream);
@@ -76,7 +76,7 @@ class GpuExecutor final : public Executor {
 
   Status enqueue_next(const Task& task) {
     const bool is_last = next_->call == task.calls.size();
-    Status status = is_last ? enqueue_ending(task.exchange) : enqueue_stage_part(task);
+    Status status = is_last ? enqueue_ending(task.batch) : enqueue_stage_part(task);
     if (status && !is_last) return {};
     next_.reset();
     // Even half a task must be waited for before its channels go.
@@ -87,9 +87,9 @@ class GpuExecutor final : public Executor {
   Status enqueue_stage_part(const Task& task) {
     Cursor& next = *next_;
     const Stage& stage = next.stages.begin()[next.stage];
-    launchers_.flushes.note_use_of(stage.team);
+    launchers_.flushes.note_use_of(stage.scope);
     GW_ASSIGN(const bool has_more,
-              launchers_.of_teams[stage.team]->enqueue(stage, next.part++, streams_.front()));
+              launchers_.of_scopes[stage.scope]->enqueue(stage, next.part++, streams_.front()));
     if (has_more) return {};
     next.part = 0;
     if (++next.stage < next.stages.size()) return {};
@@ -100,9 +100,9 @@ class GpuExecutor final : public Executor {
     return {};
   }
 
-  Status enqueue_ending(const Exchange& exchange) {
-    GW_TRY(launchers_.for_exchanges.enqueue(exchange, streams_.front()));
-    return enqueue_flushes(launchers_.flushes.take(exchange));
+  Status enqueue_ending(const SendRecvBatch& batch) {
+    GW_TRY(launchers_.for_sendrecv.enqueue(batch, streams_.front()));
+    return enqueue_flushes(launchers_.flushes.take(batch));
   }
 
   // The links of a batch are all asked before any is waited for, so their round trips overlap.
@@ -116,9 +116,9 @@ class GpuExecutor final : public Executor {
         operations[count++] = write_of(&link.signals->requested.value, 1);
       }
       for (const auto& [signals, rank] : batch) {
-        operations[count++] = write_of(launchers_.board.awaited(rank), Board::kBegun);
+        operations[count++] = write_of(launchers_.host_status.awaited(rank), HostStatus::kBegun);
         operations[count++] = wait_for(signals->done);
-        operations[count++] = write_of(launchers_.board.awaited(rank), Board::kNone);
+        operations[count++] = write_of(launchers_.host_status.awaited(rank), HostStatus::kNone);
         operations[count++] = write_of(&signals->done.value, 0);
       }
       GW_TRY(GW_CUDA(cuStreamBatchMemOp, streams_.front(), count, operations.data(), 0));

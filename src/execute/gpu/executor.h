@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "execute/exchange/launcher.h"
 #include "execute/flush_list.h"
+#include "execute/sendrecv/launcher.h"
 
 namespace gangway {
 
@@ -19,16 +19,16 @@ class Launcher {
   // queue. True if there is another.
   virtual Result<bool> enqueue(const Stage& stage, std::uint64_t part,
                                cuda::StreamHandle stream) = 0;
-  // As Executor::abort(), for waits that do not look at the board.
+  // As Executor::abort(), for waits that do not look at the host status.
   virtual void abort() {}
 };
 
 struct Launchers {
   cuda::DeviceMemory shared_state;
-  ByTeam<std::unique_ptr<Launcher>> of_teams;
-  ExchangeLauncher for_exchanges;
+  ByScope<std::unique_ptr<Launcher>> of_scopes;
+  SendRecvLauncher for_sendrecv;
   FlushList flushes;
-  Board board;
+  HostStatus host_status;
 };
 
 // Keeps the tasks in order.

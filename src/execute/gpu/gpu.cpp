@@ -11,9 +11,9 @@ namespace {
 
 // In the order of Kernel.
 constexpr std::array kKernelNames{
-    "gangway_fused_bulk",   "gangway_fused_packets", "gangway_hop",
-    "gangway_stream_phase", "gangway_exchange",      "gangway_postcard",
-    "gangway_stash",        "gangway_copy",          "gangway_hold"};
+    "gangway_fused_bulk",   "gangway_fused_packets", "gangway_one_shot",
+    "gangway_stream_phase", "gangway_sendrecv",      "gangway_sendrecv_small",
+    "gangway_upload_work",  "gangway_copy",          "gangway_hold"};
 
 Result<cuda::ModuleHandle> load_module() {
   // The driver is asked even without kernels, since the tests' simulated one brings its own.
@@ -37,8 +37,8 @@ Result<bool> may_start_early(Kernel kernel, cuda::FunctionHandle function) {
   int driver = 0;
   GW_TRY(GW_CUDA(cuFuncGetAttribute, &architecture, cuda::kFunctionPtxVersion, function));
   GW_TRY(GW_CUDA(cuDriverGetVersion, &driver));
-  return (kernel == Kernel::kFusedBulk || kernel == Kernel::kHop || kernel == Kernel::kExchange ||
-          kernel == Kernel::kPostcard) &&
+  return (kernel == Kernel::kFusedBulk || kernel == Kernel::kOneShot ||
+          kernel == Kernel::kSendRecv || kernel == Kernel::kSendRecvSmall) &&
          architecture >= 90 && driver >= 12030;
 }
 

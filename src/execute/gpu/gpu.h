@@ -12,11 +12,11 @@ namespace gangway {
 enum class Kernel : std::uint8_t {
   kFusedBulk,
   kFusedPackets,
-  kHop,
+  kOneShot,
   kStreamPhase,
-  kExchange,
-  kPostcard,
-  kStash,
+  kSendRecv,
+  kSendRecvSmall,
+  kUploadWork,
   kCopy,
   kHold
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "channel/board.h"
+#include "channel/host_status.h"
 #include "channel/layout.h"
 #include "channel/tag.h"
 
@@ -16,9 +16,9 @@ struct SharedState {
 };
 
 // The first argument of every kernel that waits for peers.
-struct Oversight {
+struct KernelContext {
   SharedState* state = nullptr;
-  Board board;
+  HostStatus host_status;
   std::uint32_t history = 0;
 
   GW_PORTABLE std::uint32_t& tag(std::uint32_t lane) const { return state->tags[history][lane]; }

@@ -10,7 +10,7 @@ namespace gangway {
 inline constexpr std::uint32_t kStreamBlockThreads = 512;
 
 // Passes a slot to the other end of its channel.
-struct Handover {
+struct SlotSignal {
   std::uint32_t* lower;  // The flag that the stream waited on.
   std::uint32_t* raise;  // The one that the peer waits on.
   std::uint32_t* tag;    // To write for a send, and to check for a receive.
@@ -25,36 +25,36 @@ struct Handover {
 };
 
 struct StreamState {
-  enum Verdict : std::uint32_t { kOpen, kBeingFound, kGo, kStop };
+  enum Permission : std::uint32_t { kOpen, kBeingFound, kGo, kStop };
 
   // The first block to start reads host memory for all, where their reads would queue up.
-  std::uint32_t verdict;
+  std::uint32_t permission;
   std::uint32_t finished_blocks;
   std::uint32_t turns[kMaxRings][kMaxPorts][2];  // By lane and port, for receiving and sending.
 };
 
 // One phase, whose waits the stream has already passed.
 struct StreamLaunch {
-  Oversight oversight;
+  KernelContext context;
   StreamState* state;
   bool starts_call;
   std::uint32_t signature;
   Reduction reduction;
   std::uint32_t move_count;
-  std::uint32_t handover_count;
+  std::uint32_t signal_count;
   std::uint32_t slot_bytes;
   Slots slots;  // The first of two, where a handover has a turn.
   std::array<Move, Plan::kMaxSteps> moves;
-  std::array<Handover, std::size_t{2} * kMaxPorts> handovers;
+  std::array<SlotSignal, std::size_t{2} * kMaxPorts> signals;
 
-  GW_PORTABLE void place(const Handover& handover, std::uint32_t slot, Slots& into) const {
-    const std::uint8_t port = handover.port;
-    (handover.sends ? into.to : into.from)[port] =
-        (handover.sends ? slots.to : slots.from)[port] + std::size_t{slot} * slot_bytes;
+  GW_PORTABLE void place(const SlotSignal& signal, std::uint32_t slot, Slots& into) const {
+    const std::uint8_t port = signal.port;
+    (signal.sends ? into.to : into.from)[port] =
+        (signal.sends ? slots.to : slots.from)[port] + std::size_t{slot} * slot_bytes;
   }
 
   GW_PORTABLE std::uint32_t tag() const {
-    return starts_call ? next_tag(oversight.tag(0), signature) : oversight.tag(0);
+    return starts_call ? next_tag(context.tag(0), signature) : context.tag(0);
   }
 };
 

@@ -74,7 +74,7 @@ struct StreamLayout {
   }
 };
 
-// The interpreter's machine. It runs on the host, and enqueues what the GPU is to do.
+// The interpreter's primitives. It runs on the host, and enqueues what the GPU is to do.
 class PhaseWriter {
  public:
   PhaseWriter(const Gpu& gpu, const StreamLayout& layout, const StreamLaunch& blank,
@@ -85,14 +85,14 @@ class PhaseWriter {
   void turn_to(std::uint32_t lane) { lane_ = lane; }
 
   bool acquire(Traffic traffic) {
-    launch_.move_count = launch_.handover_count = largest_move_ = operation_count_ = 0;
+    launch_.move_count = launch_.signal_count = largest_move_ = operation_count_ = 0;
     for (unsigned rest = traffic.sends | traffic.receives; rest != 0;) {
       const int port = take_port(rest);
-      std::uint32_t* awaited = launch_.oversight.board.awaited(layout_.ports[port].rank);
-      operations_[operation_count_++] = write_of(awaited, Board::kBegun);
+      std::uint32_t* awaited = launch_.context.host_status.awaited(layout_.ports[port].rank);
+      operations_[operation_count_++] = write_of(awaited, HostStatus::kBegun);
       if (contains(traffic.sends, port)) take_slot(port, /*sends=*/true);
       if (contains(traffic.receives, port)) take_slot(port, /*sends=*/false);
-      operations_[operation_count_++] = write_of(awaited, Board::kNone);
+      operations_[operation_count_++] = write_of(awaited, HostStatus::kNone);
     }
     if (operation_count_ > 0) {
       status_ = GW_CUDA(cuStreamBatchMemOp, stream_, operation_count_, operations_.data(), 0);
@@ -130,13 +130,13 @@ class PhaseWriter {
     SignalRow& own = slots.flags.own[slot];
     SignalRow& peers = slots.flags.peers[slot];
     operations_[operation_count_++] = wait_for(sends ? own.freed : own.filled);
-    Handover& handover = launch_.handovers[launch_.handover_count++];
+    SlotSignal& signal = launch_.signals[launch_.signal_count++];
     if (sends) {
-      handover = {&own.freed.value, &peers.filled.value, peers.tags, turn, 1, slots.rank, at, true};
+      signal = {&own.freed.value, &peers.filled.value, peers.tags, turn, 1, slots.rank, at, true};
       launch_.slots.to[port] = slots.to + slot * layout_.slot_bytes;
-      send_to_[port] = &handover;
+      send_to_[port] = &signal;
     } else {
-      handover = {&own.filled.value, &peers.freed.value, own.tags, turn, 1, slots.rank, at, false};
+      signal = {&own.filled.value, &peers.freed.value, own.tags, turn, 1, slots.rank, at, false};
       launch_.slots.from[port] = slots.from + slot * layout_.slot_bytes;
     }
   }
@@ -158,7 +158,7 @@ class PhaseWriter {
   StreamLaunch launch_;
   std::array<cuda::MemoryOperation, std::size_t{4} * kMaxPorts> operations_;
   std::uint32_t operation_count_ = 0;
-  std::array<Handover*, kMaxPorts> send_to_{};
+  std::array<SlotSignal*, kMaxPorts> send_to_{};
   std::uint32_t lane_ = 0;
   std::uint32_t largest_move_ = 0;
   Counts received_{};
@@ -169,11 +169,11 @@ class PhaseWriter {
 class StreamLauncher final : public Launcher {
  public:
   StreamLauncher(const Gpu& gpu, const Channels& channels, std::uint32_t blocks,
-                 Oversight oversight, cuda::DeviceMemory state)
+                 KernelContext context, cuda::DeviceMemory state)
       : gpu_(gpu),
         channels_(channels),
         layout_(channels, blocks),
-        oversight_(oversight),
+        context_(context),
         state_(std::move(state)) {}
 
   Status mark_slots_free() {
@@ -210,7 +210,7 @@ class StreamLauncher final : public Launcher {
     const Work work =
         work_of(stage, plans_[0], {layout_.slot_bytes, layout_.lanes, layout_.least_lane_bytes});
     StreamLaunch blank{};
-    blank.oversight = oversight_;
+    blank.context = context_;
     blank.state = reinterpret_cast<StreamState*>(state_.get());
     blank.starts_call = true;
     blank.slot_bytes = layout_.slot_bytes;
@@ -237,7 +237,7 @@ class StreamLauncher final : public Launcher {
   const Gpu& gpu_;
   const Channels channels_;
   const StreamLayout layout_;
-  const Oversight oversight_;
+  const KernelContext context_;
   const cuda::DeviceMemory state_;
 
   // Of the stage that is being enqueued.
@@ -249,10 +249,11 @@ class StreamLauncher final : public Launcher {
 }  // namespace
 
 Result<std::unique_ptr<Launcher>> make_stream_launcher(const Gpu& gpu, const Channels& channels,
-                                                       std::uint32_t blocks, Oversight oversight) {
+                                                       std::uint32_t blocks,
+                                                       KernelContext context) {
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(StreamState)));
   auto launcher =
-      std::make_unique<StreamLauncher>(gpu, channels, blocks, oversight, std::move(state));
+      std::make_unique<StreamLauncher>(gpu, channels, blocks, context, std::move(state));
   GW_TRY(launcher->mark_slots_free());
   return launcher;
 }

@@ -10,6 +10,6 @@ namespace gangway {
 // on its GPU, of the broker's copies, or of the program's kernels while a network takes its time.
 // The stream itself waits, and each phase is a kernel of at most `blocks` blocks.
 Result<std::unique_ptr<Launcher>> make_stream_launcher(const Gpu& gpu, const Channels& channels,
-                                                       std::uint32_t blocks, Oversight oversight);
+                                                       std::uint32_t blocks, KernelContext context);
 
 }  // namespace gangway

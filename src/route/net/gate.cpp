@@ -65,7 +65,8 @@ Status Gate::guard(const std::set<int>& before, std::span<const std::byte> addre
     const sockaddr_in6 bound = bound_address(socket);
     const std::string_view port(reinterpret_cast<const char*>(&bound.sin6_port),
                                 sizeof bound.sin6_port);
-    // Ours listen on every address, and UCX's on one. An IPv4 address lies where the flow would.
+    // Ours listen on every address, and UCX's on one. An IPv4 address lies where the work item
+    // would.
     const bool on_one =
         bound.sin6_family == AF_INET
             ? bound.sin6_flowinfo != INADDR_ANY

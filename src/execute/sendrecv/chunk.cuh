@@ -1,32 +1,32 @@
 #pragma once
 
-#include "execute/exchange/launch.h"
 #include "execute/gpu/bulk.cuh"
 #include "execute/gpu/packing.cuh"
-#include "execute/gpu/patience.cuh"
+#include "execute/gpu/spin_wait.cuh"
+#include "execute/sendrecv/launch.h"
 
 namespace gangway::gpu {
 
-// A strand's next chunk, as all threads of its lane see it.
+// A slot iterator's next chunk, as all threads of its lane see it.
 class Chunk {
  public:
   Chunk() = default;
 
-  __device__ __forceinline__ explicit Chunk(const Strand& strand)
-      : buffer_(strand.buffer()),
-        slot_(strand.slot()),
-        packets_(strand.packets()),
-        bytes_(strand.bytes()),
-        packet_flag_(strand.in_packets() ? strand.packet_flag() : 0),
-        bytes_to_scrub_(strand.scrubs() ? strand.packet_room() : 0),
-        peer_(static_cast<std::uint16_t>(strand.peer())),
-        sends_(strand.sends()),
+  __device__ __forceinline__ explicit Chunk(const SlotIterator& iterator)
+      : buffer_(iterator.buffer()),
+        slot_(iterator.slot()),
+        packets_(iterator.packets()),
+        bytes_(iterator.bytes()),
+        packet_flag_(iterator.in_packets() ? iterator.packet_flag() : 0),
+        bytes_to_scrub_(iterator.scrubs() ? iterator.packet_room() : 0),
+        peer_(static_cast<std::uint16_t>(iterator.peer())),
+        sends_(iterator.sends()),
         // Nothing would let go of the lines that a broker copies.
-        eviction_(strand.lowers() ? Eviction::kNormal : Eviction::kLast) {}
+        eviction_(iterator.lowers() ? Eviction::kNormal : Eviction::kLast) {}
 
   // This thread's share. False after an abort.
-  __device__ __forceinline__ bool copy(std::uint32_t thread, Board board) const {
-    if (packet_flag_ != 0) return copy_in_packets(thread, board);
+  __device__ __forceinline__ bool copy(std::uint32_t thread, HostStatus host_status) const {
+    if (packet_flag_ != 0) return copy_in_packets(thread, host_status);
     // Port 0 is this rank's, and port 1 the peer's.
     if (sends_) {
       copy_in_bulk(0, 1, thread);
@@ -36,8 +36,9 @@ class Chunk {
     return true;
   }
 
-  __device__ __forceinline__ bool copy_in_packets(std::uint32_t thread, Board board) const {
-    if (!sends_) return receive_packets(as_move(), thread, board);
+  __device__ __forceinline__ bool copy_in_packets(std::uint32_t thread,
+                                                  HostStatus host_status) const {
+    if (!sends_) return receive_packets(as_move(), thread, host_status);
     send_packets(as_move(), thread);
     return true;
   }
@@ -52,7 +53,7 @@ class Chunk {
 
  private:
   static constexpr std::uint32_t kStride = kLaneThreads * kPackBytes;
-  static constexpr std::uint32_t kPacks = kMostPipePacketBytes / kStride;
+  static constexpr std::uint32_t kPacks = kMostFifoPacketBytes / kStride;
 
   __device__ __forceinline__ Move as_move() const {
     Move move{};
@@ -93,11 +94,11 @@ class Chunk {
 
   // Once "filled" is up, the sender waits for nothing before it stores these. So a lane may wait.
   __device__ __forceinline__ bool receive_packets(const Move& move, std::uint32_t thread,
-                                                  Board board) const {
+                                                  HostStatus host_status) const {
     PackInPackets packets[kPacks] = {};
-    Patience patience;
+    SpinWait spin;
     for (bool arrived = false; !arrived;) {
-      if (!patience.lasts(board, peer_)) return false;
+      if (!spin.may_continue(host_status, peer_)) return false;
       for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
         packets[index] = PackInPackets::load(packets_ + packet_offset(offset));
       });
@@ -106,7 +107,7 @@ class Chunk {
         arrived &= packets[index].all_have(packet_flag_);
       });
     }
-    patience.end(board, peer_);
+    spin.end(host_status, peer_);
     for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
       store_output(move, offset, packets[index].data());
     });

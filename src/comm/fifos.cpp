@@ -1,4 +1,4 @@
-#include "comm/pipes.h"
+#include "comm/fifos.h"
 
 #include <algorithm>
 
@@ -9,8 +9,8 @@
 namespace gangway {
 namespace {
 
-// For two pipes in two directions.
-constexpr std::size_t kCursorsPerPeer = std::size_t{4} * kMostPipeSlots;
+// For two FIFOs in two directions.
+constexpr std::size_t kCursorsPerPeer = std::size_t{4} * kMostFifoSlots;
 // What a lane's threads have in flight at once.
 constexpr std::uint64_t kLeastChunk = 32 * kKiB;
 // Each chunk is a copy that the broker has to start, or a message on the network.
@@ -19,14 +19,14 @@ constexpr std::uint64_t kLeastRelayedChunk = 256 * kKiB;
 std::size_t slots_for(std::size_t bytes, Medium medium, bool on_gpu) {
   if (!on_gpu) return 8;
   if (medium == Medium::kRelay) {
-    return std::clamp<std::size_t>(bytes / kLeastRelayedChunk, 2, kRelayPipeLanes);
+    return std::clamp<std::size_t>(bytes / kLeastRelayedChunk, 2, kRelayFifoLanes);
   }
   // Every poll of host memory crosses PCIe.
   if (medium == Medium::kHostMemory || medium == Medium::kNetwork) return 16;
-  return std::clamp<std::size_t>(bytes / (128 * kKiB), 16, kMostPipeSlots);
+  return std::clamp<std::size_t>(bytes / (128 * kKiB), 16, kMostFifoSlots);
 }
 
-Message message_for(const Transfer& transfer, std::size_t bytes, const PipeEnd& end) {
+Message message_for(const Transfer& transfer, std::size_t bytes, const FifoEnd& end) {
   const std::uint64_t spread = round_up(divide_up(bytes, end.slot_count), kKiB);
   const std::uint64_t chunk = std::max(spread, end.relayed ? kLeastRelayedChunk : kLeastChunk);
   return {transfer.buffer, bytes,
@@ -35,7 +35,7 @@ Message message_for(const Transfer& transfer, std::size_t bytes, const PipeEnd& 
 }
 
 // `own` has the receives and then the sends.
-Status add_local_copies(std::span<const Transfer> own, Exchange& exchange) {
+Status add_local_copies(std::span<const Transfer> own, SendRecvBatch& batch) {
   const auto sends = static_cast<std::size_t>(std::ranges::count_if(own, &Transfer::sends));
   if (2 * sends != own.size()) {
     return fail(Code::kInvalidUsage,
@@ -49,24 +49,24 @@ Status add_local_copies(std::span<const Transfer> own, Exchange& exchange) {
       return fail(cause::kCallMismatch, "rank {}'s send to itself differs from its receive",
                   to.peer);
     }
-    if (to.buffer != from.buffer) exchange.copies.push_back({to.buffer, from.buffer, to.bytes});
+    if (to.buffer != from.buffer) batch.copies.push_back({to.buffer, from.buffer, to.bytes});
   }
   return {};
 }
 
 }  // namespace
 
-Result<Pipes> Pipes::create(int rank, int ranks, const Gpu* gpu, bool take_turns) {
-  Pipes pipes(rank, gpu, take_turns);
+Result<Fifos> Fifos::create(int rank, int ranks, const Gpu* gpu, bool take_turns) {
+  Fifos fifos(rank, gpu, take_turns);
   if (gpu == nullptr) {
-    pipes.cpu_cursors_.resize(ranks * kCursorsPerPeer);
+    fifos.cpu_cursors_.resize(ranks * kCursorsPerPeer);
   } else {
-    GW_ASSIGN(pipes.gpu_cursors_, gpu->allocate_zeroed(ranks * kCursorsPerPeer * sizeof(Cursor)));
+    GW_ASSIGN(fifos.gpu_cursors_, gpu->allocate_zeroed(ranks * kCursorsPerPeer * sizeof(Cursor)));
   }
-  return pipes;
+  return fifos;
 }
 
-Status Pipes::add(int peer, const Link& link) {
+Status Fifos::add(int peer, const Link& link) {
   Ends ends;
   if (link.route->medium == Medium::kRelay) {
     GW_ASSIGN(ends.usual, open(peer, *link.companion, link.companion_size, Medium::kHostMemory));
@@ -76,31 +76,31 @@ Status Pipes::add(int peer, const Link& link) {
     ends.flush = link.method->flags(link.size.collectives).flush;
   }
   // A latecomer has no inbox for collectives.
-  if (take_turns_ && link.size.collectives > 0) hang_bells(link, ends.usual);
+  if (take_turns_ && link.size.collectives > 0) add_wake_flags(link, ends.usual);
   ends_[peer] = ends;
   return {};
 }
 
 // Only where the CPU can ring them, since an abort must not depend on the GPU.
-void Pipes::hang_bells(const Link& link, std::array<PipeEnd, 2>& ends) {
+void Fifos::add_wake_flags(const Link& link, std::array<FifoEnd, 2>& ends) {
   const Flags flags = (link.companion ? link.companion : link.method)->flags(0);
   if (flags.relayed || flags.own_on_cpu == nullptr) return;
-  bells_.push_back(&flags.own_on_cpu->bell);
-  for (PipeEnd& end : ends) {
-    end.own_bell = &flags.own->bell;
-    end.peer_bell = &flags.peers->bell;
+  wake_flags_.push_back(&flags.own_on_cpu->wake_flag);
+  for (FifoEnd& end : ends) {
+    end.own_wake_flag = &flags.own->wake_flag;
+    end.peer_wake_flag = &flags.peers->wake_flag;
   }
 }
 
-void Pipes::abort() const {
-  for (Signal* bell : bells_) write_word(&bell->note, 1);
+void Fifos::abort() const {
+  for (Signal* wake_flag : wake_flags_) write_word(&wake_flag->note, 1);
 }
 
-Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSize size,
+Result<std::array<FifoEnd, 2>> Fifos::open(int peer, const Method& method, BoxSize size,
                                            Medium medium) {
   const bool relayed = medium == Medium::kRelay;
   const std::size_t offset = relayed ? size.collectives / 2 : size.collectives + kSignalBytes;
-  const std::size_t bytes = relayed ? size.pipe / 2 : size.pipe - kSignalBytes;
+  const std::size_t bytes = relayed ? size.fifo / 2 : size.fifo - kSignalBytes;
   const std::size_t slots = slots_for(bytes, medium, gpu_ != nullptr);
   const std::size_t first_row = relayed ? kRelayCollectiveLanes : 0;
   const Flags flags = method.flags(size.collectives);
@@ -111,15 +111,15 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
   const bool alternates = gpu_ != nullptr && !flags.relayed;
   const std::size_t room = round_down(bytes / slots, kKiB);
   const std::size_t packet_bytes =
-      alternates ? std::min<std::size_t>(round_down(room / 8, kKiB), kMostPipePacketBytes) : 0;
+      alternates ? std::min<std::size_t>(round_down(room / 8, kKiB), kMostFifoPacketBytes) : 0;
 
-  std::array<PipeEnd, 2> ends;
+  std::array<FifoEnd, 2> ends;
   for (const int sends : {0, 1}) {
     ends[sends] = {.own_rows = flags.own + first_row,
                    .peer_rows = flags.peers + first_row,
                    .slots = (sends != 0 ? method.outbox() : method.inbox()) + offset,
                    .cursors = cursors + peer * kCursorsPerPeer +
-                              std::size_t{kMostPipeSlots} * ((relayed ? 2 : 0) + sends),
+                              std::size_t{kMostFifoSlots} * ((relayed ? 2 : 0) + sends),
                    .slot_bytes = static_cast<std::uint32_t>(room - packet_bytes * kPacketExpansion),
                    .box_offset = static_cast<std::uint32_t>(relayed ? offset : kSignalBytes),
                    .packet_bytes = static_cast<std::uint16_t>(packet_bytes),
@@ -137,56 +137,56 @@ Result<std::array<PipeEnd, 2>> Pipes::open(int peer, const Method& method, BoxSi
   return ends;
 }
 
-Status Pipes::lay_out(std::vector<Transfer>& transfers, Exchange& exchange) const {
-  exchange.flows.clear();
-  exchange.messages.clear();
-  exchange.copies.clear();
-  exchange.flushes.clear();
-  exchange.couriers = couriers_;
-  const auto flow_of = [](const Transfer& transfer) {
+Status Fifos::lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) const {
+  batch.works.clear();
+  batch.messages.clear();
+  batch.copies.clear();
+  batch.flushes.clear();
+  batch.couriers = couriers_;
+  const auto key_of = [](const Transfer& transfer) {
     return 2 * transfer.peer + (transfer.sends ? 1 : 0);
   };
   // A stable sort would allocate.
   for (std::size_t index = 0; index < transfers.size(); ++index) transfers[index].order = index;
   std::ranges::sort(transfers, {},
-                    [&](const Transfer& each) { return std::pair(flow_of(each), each.order); });
+                    [&](const Transfer& each) { return std::pair(key_of(each), each.order); });
   for (std::span<const Transfer> rest = transfers; !rest.empty();) {
     const bool own = rest[0].peer == rank_;
-    const auto end = std::ranges::upper_bound(rest, flow_of(rest[0]) | (own ? 1 : 0), {}, flow_of);
+    const auto end = std::ranges::upper_bound(rest, key_of(rest[0]) | (own ? 1 : 0), {}, key_of);
     if (own) {
-      GW_TRY(add_local_copies({rest.begin(), end}, exchange));
+      GW_TRY(add_local_copies({rest.begin(), end}, batch));
     } else {
-      add_flows({rest.begin(), end}, exchange);
+      add_works({rest.begin(), end}, batch);
     }
     rest = {end, rest.end()};
   }
-  // Side by side, the relayed flows go to different lanes.
-  std::partition(exchange.flows.begin(), exchange.flows.end(),
-                 [](const Flow& flow) { return flow.end.relayed; });
+  // Side by side, the relayed work items go to different lanes.
+  std::partition(batch.works.begin(), batch.works.end(),
+                 [](const FifoWork& work) { return work.end.relayed; });
   return {};
 }
 
-// A message that is relayed also passes the usual pipe, empty, so that one pipe has them all in
+// A message that is relayed also passes the usual FIFO, empty, so that one FIFO has them all in
 // order and its tags show any mismatch.
-void Pipes::add_flows(std::span<const Transfer> transfers, Exchange& exchange) const {
+void Fifos::add_works(std::span<const Transfer> transfers, SendRecvBatch& batch) const {
   const Ends& ends = ends_.at(transfers[0].peer);
   const std::size_t direction = transfers[0].sends ? 1 : 0;
-  const auto add_flow = [&](const PipeEnd& end, bool for_large) {
-    const auto first = static_cast<std::uint32_t>(exchange.messages.size());
+  const auto add_work = [&](const FifoEnd& end, bool for_large) {
+    const auto first = static_cast<std::uint32_t>(batch.messages.size());
     for (const Transfer& transfer : transfers) {
       const bool relayed = ends.relayed && transfer.bytes > kLargestSmallMessage;
       if (for_large && !relayed) continue;
-      exchange.messages.push_back(
+      batch.messages.push_back(
           message_for(transfer, for_large == relayed ? transfer.bytes : 0, end));
     }
-    const auto past_last = static_cast<std::uint32_t>(exchange.messages.size());
-    if (past_last > first) exchange.flows.push_back({end, first, past_last});
+    const auto past_last = static_cast<std::uint32_t>(batch.messages.size());
+    if (past_last > first) batch.works.push_back({end, first, past_last});
   };
   if (ends.flush != nullptr && transfers[0].sends) {
-    exchange.flushes.push_back({ends.flush, transfers[0].peer});
+    batch.flushes.push_back({ends.flush, transfers[0].peer});
   }
-  add_flow(ends.usual[direction], false);
-  if (ends.relayed) add_flow((*ends.relayed)[direction], true);
+  add_work(ends.usual[direction], false);
+  if (ends.relayed) add_work((*ends.relayed)[direction], true);
 }
 
 }  // namespace gangway

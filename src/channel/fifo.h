@@ -5,7 +5,7 @@
 #include "channel/doorbells.h"
 #include "channel/packet.h"
 
-// A pipe carries one rank's sends to another. Each of its slots has a signal row of its own. A
+// A FIFO carries one rank's sends to another. Each of its slots has a signal row of its own. A
 // message's chunks take the slots in turn from where the last message ended, and each slot is
 // worked without regard to the others.
 //
@@ -14,8 +14,8 @@
 
 namespace gangway {
 
-inline constexpr std::uint32_t kMostPipeSlots = 64;
-inline constexpr std::uint32_t kMostPipePacketBytes = 16 * kKiB;
+inline constexpr std::uint32_t kMostFifoSlots = 64;
+inline constexpr std::uint32_t kMostFifoPacketBytes = 16 * kKiB;
 
 // What one end remembers of a slot between launches.
 struct alignas(4) Cursor {
@@ -24,14 +24,14 @@ struct alignas(4) Cursor {
 };
 
 // The sending or the receiving end.
-struct PipeEnd {
+struct FifoEnd {
   SignalRow* own_rows = nullptr;
   SignalRow* peer_rows = nullptr;
   std::byte* slots = nullptr;  // And after them each one's packets.
   Cursor* cursors = nullptr;   // By slot. In the executor's memory, so that a graph replays.
   // Null unless the ranks take turns on a GPU.
-  Signal* own_bell = nullptr;
-  Signal* peer_bell = nullptr;
+  Signal* own_wake_flag = nullptr;
+  Signal* peer_wake_flag = nullptr;
   std::uint32_t slot_bytes = 0;
   std::uint32_t box_offset = 0;    // Of the slots, as the broker or the courier counts.
   std::uint16_t packet_bytes = 0;  // The largest message that goes in packets.
@@ -61,49 +61,49 @@ struct Message {
 };
 
 // The messages that pass one end in one launch, as a range of the launch's list.
-struct Flow {
-  PipeEnd end;
+struct FifoWork {
+  FifoEnd end;
   std::uint32_t first = 0;
   std::uint32_t past_last = 0;
 };
 
-// How far a strand has come, for a later launch of the same list.
-struct Bookmark {
+// How far a slot iterator has come, for a later launch of the same list.
+struct ResumePoint {
   std::uint64_t chunk;
   std::uint32_t messages_left;
   Cursor cursor;
 };
 
-// One slot's share of a flow. Whoever runs it repeats, until done():
+// One slot's share of a work item. Whoever runs it repeats, until done():
 //
 //   wait until own_flag() is_ready(), and as a receiver check own_tag()
 //   copy between slot() and buffer()
 //   lower own_flag() if it lowers(), as a sender write peer_tag(), then set peer_flag() to signal()
 //   advance()
-class Strand {
+class SlotIterator {
  public:
-  Strand() = default;
+  SlotIterator() = default;
 
-  GW_PORTABLE Strand(const Flow& flow, const Message* messages, std::uint32_t slot)
-      : end_(&flow.end),
-        message_(messages + flow.first),
-        past_last_(messages + flow.past_last),
+  GW_PORTABLE SlotIterator(const FifoWork& work, const Message* messages, std::uint32_t slot)
+      : end_(&work.end),
+        message_(messages + work.first),
+        past_last_(messages + work.past_last),
         slot_(slot),
-        cursor_(flow.end.cursors[slot]),
+        cursor_(work.end.cursors[slot]),
         chunk_(first_chunk()) {
     skip_finished();
   }
 
-  GW_PORTABLE Strand(const Flow& flow, const Message* messages, std::uint32_t slot,
-                     const Bookmark& bookmark)
-      : end_(&flow.end),
-        message_(messages + flow.past_last - bookmark.messages_left),
-        past_last_(messages + flow.past_last),
+  GW_PORTABLE SlotIterator(const FifoWork& work, const Message* messages, std::uint32_t slot,
+                           const ResumePoint& resume_point)
+      : end_(&work.end),
+        message_(messages + work.past_last - resume_point.messages_left),
+        past_last_(messages + work.past_last),
         slot_(slot),
-        cursor_(bookmark.cursor),
-        chunk_(bookmark.chunk) {}
+        cursor_(resume_point.cursor),
+        chunk_(resume_point.chunk) {}
 
-  GW_PORTABLE Bookmark bookmark() const {
+  GW_PORTABLE ResumePoint resume_point() const {
     return {chunk_, static_cast<std::uint32_t>(past_last_ - message_), cursor_};
   }
 
@@ -120,7 +120,7 @@ class Strand {
   GW_PORTABLE Signal& peer_flag() const { return sends() ? peer_row().filled : peer_row().freed; }
   GW_PORTABLE std::uint32_t* own_tag() const { return tag_in(own_row()); }
   GW_PORTABLE std::uint32_t* peer_tag() const { return tag_in(peer_row()); }
-  GW_PORTABLE Signal* peer_bell() const { return end_->peer_bell; }
+  GW_PORTABLE Signal* peer_wake_flag() const { return end_->peer_wake_flag; }
 
   GW_PORTABLE std::byte* slot() const { return end_->slots + slot_offset(); }
   GW_PORTABLE std::byte* buffer() const { return message_->buffer + offset(); }
@@ -177,7 +177,7 @@ class Strand {
     if (done()) end_->cursors[slot_] = cursor_;
   }
 
-  const PipeEnd* end_ = nullptr;
+  const FifoEnd* end_ = nullptr;
   const Message* message_ = nullptr;
   const Message* past_last_ = nullptr;
   std::uint32_t slot_ = 0;

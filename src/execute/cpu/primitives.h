@@ -5,11 +5,11 @@
 
 namespace gangway {
 
-// The interpreter's machine on the CPU, for one team's channels. Slots in shared memory are
+// The interpreter's primitives on the CPU, for one scope's channels. Slots in shared memory are
 // counted, and those behind a courier have doorbells.
-class CpuMachine {
+class CpuPrimitives {
  public:
-  CpuMachine(const Channels& channels, Waiter& waiter);
+  CpuPrimitives(const Channels& channels, Waiter& waiter);
 
   Status run(const Stage& stage, std::uint32_t tag);
 
@@ -24,7 +24,7 @@ class CpuMachine {
     int rank;
   };
 
-  bool is_rung(int port) const { return channels_.flags[port].relayed; }
+  bool has_doorbells_at(int port) const { return channels_.flags[port].relayed; }
   // The rows of the slot that comes next.
   SignalRow& own_row(int port, bool sends) const;
   SignalRow& peer_row(int port, bool sends) const;

@@ -1,4 +1,4 @@
-#include "execute/cpu/patience.h"
+#include "execute/cpu/cpu_wait.h"
 
 #include <thread>
 
@@ -6,18 +6,20 @@
 
 namespace gangway {
 
-CpuPatience::CpuPatience(Board board, int ranks, PeerCheck check_peer)
-    : board_(board), check_peer_(std::move(check_peer)) {
+CpuWait::CpuWait(HostStatus host_status, int ranks, PeerCheck check_peer)
+    : host_status_(host_status), check_peer_(std::move(check_peer)) {
   for (std::vector<int>* list : {&missing_, &awaited_, &given_up_}) list->reserve(ranks);
 }
 
-Status CpuPatience::ask_after_missing() {
-  if (read_word(board_.aborted()) != 0) return aborted();
+Status CpuWait::ask_after_missing() {
+  if (read_word(host_status_.aborted()) != 0) return aborted();
   for (const int rank : awaited_) {
-    if (std::ranges::count(missing_, rank) == 0) write_word(board_.awaited(rank), Board::kNone);
+    if (std::ranges::count(missing_, rank) == 0)
+      write_word(host_status_.awaited(rank), HostStatus::kNone);
   }
   for (const int rank : missing_) {
-    if (std::ranges::count(awaited_, rank) == 0) write_word(board_.awaited(rank), Board::kBegun);
+    if (std::ranges::count(awaited_, rank) == 0)
+      write_word(host_status_.awaited(rank), HostStatus::kBegun);
   }
   awaited_.swap(missing_);
   for (const int rank : awaited_) {
@@ -30,16 +32,16 @@ Status CpuPatience::ask_after_missing() {
   return {};
 }
 
-void CpuPatience::end_wait() {
-  for (const int rank : awaited_) write_word(board_.awaited(rank), Board::kNone);
+void CpuWait::end_wait() {
+  for (const int rank : awaited_) write_word(host_status_.awaited(rank), HostStatus::kNone);
   awaited_.clear();
   given_up_.clear();
 }
 
-Failure CpuPatience::refuse(int rank) {
+Failure CpuWait::report_mismatch(int rank) {
   end_wait();
-  write_word(board_.mismatch(), rank + 1);
-  for (; read_word(board_.aborted()) == 0;
+  write_word(host_status_.mismatch(), rank + 1);
+  for (; read_word(host_status_.aborted()) == 0;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     // No rank is at fault for leaving now.
     if (Status news = check_peer_(-1); !news) return fail(news.error());

@@ -1,4 +1,4 @@
-#include "execute/hop/launcher.h"
+#include "execute/one_shot/launcher.h"
 
 #include "channel/packet.h"
 #include "execute/interpreter.h"
@@ -6,26 +6,26 @@
 namespace gangway {
 namespace {
 
-constexpr std::uint32_t kLeastBytesPerHopBlock = 2 * kKiB;
+constexpr std::uint32_t kLeastBytesPerOneShotBlock = 2 * kKiB;
 constexpr std::uint32_t kThreadsPerWarp = 32;
 constexpr std::uint32_t kBytesPerWarp = 16 * kThreadsPerWarp;
 
 }  // namespace
 
-bool HopLauncher::has_room_for(const Collective& collective) const {
+bool OneShotLauncher::has_room_for(const Collective& collective) const {
   return collective.bytes() * kPacketExpansion <=
          std::size_t{layout_.lanes} * layout_.packet_slot_bytes;
 }
 
-Status HopLauncher::enqueue(const Stage& stage, cuda::StreamHandle stream) const {
+Status OneShotLauncher::enqueue(const Stage& stage, cuda::StreamHandle stream) const {
   const Neighbourhood& mesh = channels_.neighbourhood;
   const Plan plan = plan_for(stage.collective, mesh, Goal::kFewestHops);
   Work work = work_of(
       stage, plan,
-      {layout_.packet_slot_bytes / kPacketExpansion, layout_.lanes, kLeastBytesPerHopBlock});
+      {layout_.packet_slot_bytes / kPacketExpansion, layout_.lanes, kLeastBytesPerOneShotBlock});
   const Cut cut = work.cut;
-  HopLaunch launch{
-      .oversight = oversight_,
+  OneShotLaunch launch{
+      .context = context_,
       .state = state_,
       .layout = layout_,
       .reduction = stage.reduction,
@@ -48,10 +48,11 @@ Status HopLauncher::enqueue(const Stage& stage, cuda::StreamHandle stream) const
   }
 
   const int at_once = std::max<int>(launch.first_arrival, launch.move_count - launch.first_arrival);
-  // And one for the greetings.
+  // And one for the epoch flags.
   const std::uint64_t warps = at_once * divide_up(cut.chunk_bytes, kBytesPerWarp) + 1;
-  const auto threads = std::min<std::uint64_t>(warps * kThreadsPerWarp, kMostHopThreads);
-  return gpu_.launch(Kernel::kHop, cut.lanes, static_cast<std::uint32_t>(threads), launch, stream);
+  const auto threads = std::min<std::uint64_t>(warps * kThreadsPerWarp, kMostOneShotThreads);
+  return gpu_.launch(Kernel::kOneShot, cut.lanes, static_cast<std::uint32_t>(threads), launch,
+                     stream);
 }
 
 }  // namespace gangway

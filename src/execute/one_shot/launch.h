@@ -7,17 +7,17 @@
 
 namespace gangway {
 
-inline constexpr std::uint32_t kMostHopThreads = 512;
+inline constexpr std::uint32_t kMostOneShotThreads = 512;
 
 // In GPU memory and not in the arguments, so that a captured launch can be replayed.
-struct HopState {
+struct OneShotState {
   std::uint32_t turns[kMaxLanes];  // Which of its two slots each block uses next.
 };
 
 // A whole plan, as moves. Block b does the b-th chunk of each, in the packet slots of lane b.
-struct HopLaunch {
-  Oversight oversight;
-  HopState* state;
+struct OneShotLaunch {
+  KernelContext context;
+  OneShotState* state;
   Layout layout;
   Reduction reduction;
   std::uint32_t signature;
@@ -44,11 +44,11 @@ struct HopLaunch {
   }
 };
 
-GW_PORTABLE std::uint32_t* greeting_in(std::byte* box, std::uint32_t block, std::uint32_t turn) {
-  return &signal_row(box, block).greetings[turn];
+GW_PORTABLE std::uint32_t* epoch_flag_in(std::byte* box, std::uint32_t block, std::uint32_t turn) {
+  return &signal_row(box, block).epoch_flags[turn];
 }
 
 // Never 0, which stands for none.
-GW_PORTABLE std::uint32_t greeting_for(std::uint32_t tag) { return tag == 0 ? 1 : tag; }
+GW_PORTABLE std::uint32_t epoch_flag_for(std::uint32_t tag) { return tag == 0 ? 1 : tag; }
 
 }  // namespace gangway

@@ -9,7 +9,7 @@ namespace gangway {
 
 // What a rank's executor and the thread that watches its peers tell each other. It lies in host
 // memory, since any CUDA call can block behind a stream that waits.
-struct Board {
+struct HostStatus {
   // The states of awaited(): the executor writes the first two, and the watcher the last, so that
   // it can tell one long wait from many short ones.
   enum Wait : std::uint32_t { kNone, kBegun, kSeen };

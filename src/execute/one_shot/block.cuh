@@ -2,33 +2,34 @@
 
 #include "execute/gpu/carry.cuh"
 #include "execute/gpu/packing.cuh"
-#include "execute/gpu/patience.cuh"
-#include "execute/hop/launch.h"
+#include "execute/gpu/spin_wait.cuh"
+#include "execute/one_shot/launch.h"
 
 // A small collective on a mesh in the time of one write: each block sends its packets and then
 // polls for its peers', with no fence and no wait for a free slot.
 //
 // In every call each block also greets the same block of every peer, whether or not it has data for
-// it. A greeting shows that the peer's earlier kernels have ended, and so that the other one of the
-// two slots has been read and cleared. It carries the call's tag.
+// it. A epoch flag shows that the peer's earlier kernels have ended, and so that the other one of
+// the two slots has been read and cleared. It carries the call's tag.
 
 namespace gangway::gpu {
 
-class HopBlock {
+class OneShotBlock {
  public:
-  __device__ __forceinline__ explicit HopBlock(const HopLaunch& launch)
+  __device__ __forceinline__ explicit OneShotBlock(const OneShotLaunch& launch)
       : launch_(launch),
         turn_(launch.state->turns[blockIdx.x]),
-        healthy_(launch.oversight.state->abandoned == 0) {}
+        healthy_(launch.context.state->abandoned == 0) {}
 
   __device__ __forceinline__ void run() {
     // By the last warp, which is the likeliest to have no data to move.
     const std::uint32_t port = blockDim.x - 1 - threadIdx.x;
-    const bool greets = port < kMaxPorts && contains(launch_.peers, static_cast<int>(port));
+    const bool posts_epoch = port < kMaxPorts && contains(launch_.peers, static_cast<int>(port));
     std::uint32_t tag = 0;
-    if (port < kMaxPorts) tag = next_tag(launch_.oversight.tag(blockIdx.x), launch_.signature);
-    if (greets && healthy_) {
-      store_relaxed(greeting_in(launch_.ports.outbox[port], blockIdx.x, turn_), greeting_for(tag));
+    if (port < kMaxPorts) tag = next_tag(launch_.context.tag(blockIdx.x), launch_.signature);
+    if (posts_epoch && healthy_) {
+      store_relaxed(epoch_flag_in(launch_.ports.outbox[port], blockIdx.x, turn_),
+                    epoch_flag_for(tag));
     }
     for_each_pack(0, launch_.first_arrival, [&](Access access) {
       return carry<Copy>(access, access.move, launch_.reduction);
@@ -38,17 +39,17 @@ class HopBlock {
     __syncthreads();
     if (!healthy_) return;
     if (port == 0) {
-      launch_.oversight.tag(blockIdx.x) = tag;
+      launch_.context.tag(blockIdx.x) = tag;
       launch_.state->turns[blockIdx.x] = turn_ ^ 1;
     }
-    if (greets) await_greeting(port, greeting_for(tag));
+    if (posts_epoch) await_epoch_flag(port, epoch_flag_for(tag));
     __syncwarp();
     for_each_pack(launch_.first_arrival, launch_.move_count, [&](Access access) {
       return with_carried_type(access.move, launch_.reduction, [&]<class T>(T /*tag*/) {
         return carry<T>(access, access.move, launch_.reduction);
       });
     });
-    if (!healthy_) launch_.oversight.state->abandoned = 1;
+    if (!healthy_) launch_.context.state->abandoned = 1;
   }
 
  private:
@@ -57,7 +58,7 @@ class HopBlock {
   struct Access {
     static constexpr int kPacks = 1;
 
-    const HopBlock& block;
+    const OneShotBlock& block;
     const Move& move;
     std::uint32_t offset;
     Pack input;
@@ -69,14 +70,14 @@ class HopBlock {
     __device__ __forceinline__ bool load(int port, Pack (&packs)[1]) const {
       packs[0] = input;
       if (port == move.own_port) return true;
-      const HopLaunch& launch = block.launch_;
+      const OneShotLaunch& launch = block.launch_;
       std::byte* address = place_in(launch.ports.inbox[port]);
-      Patience patience;
+      SpinWait spin;
       PackInPackets packets;
       while (!(packets = PackInPackets::load(address)).all_have(1)) {
-        if (!patience.lasts(launch.oversight.board, launch.ports.rank[port])) return false;
+        if (!spin.may_continue(launch.context.host_status, launch.ports.rank[port])) return false;
       }
-      patience.end(launch.oversight.board, launch.ports.rank[port]);
+      spin.end(launch.context.host_status, launch.ports.rank[port]);
       packs[0] = packets.data();
       store_as_packets(address, 0, {});
       return true;
@@ -118,21 +119,21 @@ class HopBlock {
     }
   }
 
-  __device__ __forceinline__ void await_greeting(std::uint32_t port, std::uint32_t wanted) {
-    const Board board = launch_.oversight.board;
+  __device__ __forceinline__ void await_epoch_flag(std::uint32_t port, std::uint32_t wanted) {
+    const HostStatus host_status = launch_.context.host_status;
     const int rank = launch_.ports.rank[port];
-    std::uint32_t* greeting = greeting_in(launch_.ports.inbox[port], blockIdx.x, turn_);
-    Patience patience;
+    std::uint32_t* epoch_flag = epoch_flag_in(launch_.ports.inbox[port], blockIdx.x, turn_);
+    SpinWait spin;
     std::uint32_t seen = 0;
-    while ((seen = load_relaxed(greeting)) == 0 && patience.lasts(board, rank)) {
+    while ((seen = load_relaxed(epoch_flag)) == 0 && spin.may_continue(host_status, rank)) {
     }
-    patience.end(board, rank);
-    store_relaxed(greeting, 0);
-    if (seen != wanted && seen != 0) refuse(board, rank);
+    spin.end(host_status, rank);
+    store_relaxed(epoch_flag, 0);
+    if (seen != wanted && seen != 0) report_mismatch(host_status, rank);
     healthy_ = seen == wanted;
   }
 
-  const HopLaunch& launch_;
+  const OneShotLaunch& launch_;
   const std::uint32_t turn_;
   bool healthy_;
 };

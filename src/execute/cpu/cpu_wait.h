@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "channel/board.h"
+#include "channel/host_status.h"
 
 namespace gangway {
 
@@ -15,15 +15,15 @@ using PeerCheck = std::function<Status(int rank)>;
 
 // The CPU's wait for some ranks, from when it turns out to be long. Any call may be the first with
 // such a wait, so it has room for every rank from the start.
-class CpuPatience {
+class CpuWait {
  public:
-  CpuPatience(Board board, int ranks, PeerCheck check_peer);
-  CpuPatience(CpuPatience&&) = default;
+  CpuWait(HostStatus host_status, int ranks, PeerCheck check_peer);
+  CpuWait(CpuWait&&) = default;
 
   // After each look that came to nothing. `missing` gives the rank that one of the waits still
   // needs, or -1. An error ends the wait.
   template <class Waits, class Missing>
-  Status lasts_for(const Waits& waits, Missing missing) {
+  Status keep_waiting_for(const Waits& waits, Missing missing) {
     missing_.clear();
     for (const auto& wait : waits) {
       const int rank = missing(wait);
@@ -36,15 +36,15 @@ class CpuPatience {
   void end_wait();
 
   // For data of another call. Returns the error that the watcher makes of it.
-  Failure refuse(int rank);
+  Failure report_mismatch(int rank);
 
  private:
   Status ask_after_missing();
 
-  Board board_;
+  HostStatus host_status_;
   PeerCheck check_peer_;
   std::vector<int> missing_;
-  std::vector<int> awaited_;  // As the board has them.
+  std::vector<int> awaited_;  // As the host status has them.
   std::vector<int> given_up_;
 };
 

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <thread>
 
-#include "channel/pipe.h"
+#include "channel/fifo.h"
 #include "support/calls.h"
 #include "support/machine.h"
 
@@ -61,12 +61,12 @@ void submit_parcels(const std::vector<Parcel>& parcels, Comm comm, bool grouped)
   for (const Parcel& parcel : parcels) parcel.check();
 }
 
-class ExchangeOnLink : public OnLink {};
-INSTANTIATE_TEST_SUITE_P(, ExchangeOnLink, OnLink::routes(), OnLink::name);
+class SendRecvOnLink : public OnLink {};
+INSTANTIATE_TEST_SUITE_P(, SendRecvOnLink, OnLink::routes(), OnLink::name);
 
 // Rank 0's group lists its calls against the order in which the others can take them, one at a
 // time.
-TEST_P(ExchangeOnLink, AGroupsMessagesDoNotWaitForEachOther) {
+TEST_P(SendRecvOnLink, AGroupsMessagesDoNotWaitForEachOther) {
   in_linked_ranks(3, [](cli::Rank& rank) {
     const std::size_t count = (rank.device().is_gpu() ? 20 : 2) * kMiB / sizeof(std::uint32_t) + 3;
     std::vector<Parcel> parcels;
@@ -91,7 +91,7 @@ TEST_P(ExchangeOnLink, AGroupsMessagesDoNotWaitForEachOther) {
   });
 }
 
-TEST_P(ExchangeOnLink, MessagesBetweenAPairKeepTheirOrder) {
+TEST_P(SendRecvOnLink, MessagesBetweenAPairKeepTheirOrder) {
   in_linked_ranks(3, [](cli::Rank& rank) {
     std::mt19937 random(1);
     for (const int messages : {1, 5, 40, 400}) {
@@ -110,7 +110,7 @@ TEST_P(ExchangeOnLink, MessagesBetweenAPairKeepTheirOrder) {
 }
 
 // NCCL does not promise this, but its buffers allow it, and so programs do it.
-TEST_P(ExchangeOnLink, AFewSmallSendsNeedNoReceiverYet) {
+TEST_P(SendRecvOnLink, AFewSmallSendsNeedNoReceiverYet) {
   in_linked_ranks(2, [](cli::Rank& rank) {
     std::vector<Parcel> parcels;
     parcels.reserve(16);
@@ -121,10 +121,10 @@ TEST_P(ExchangeOnLink, AFewSmallSendsNeedNoReceiverYet) {
   });
 }
 
-// The first is longer than the pipe. The next are about the most that goes in packets.
-TEST_P(ExchangeOnLink, APairsMessagesArriveWhicheverRankIsLate) {
+// The first is longer than the FIFO. The next are about the most that goes in packets.
+TEST_P(SendRecvOnLink, APairsMessagesArriveWhicheverRankIsLate) {
   in_linked_ranks(2, [](cli::Rank& rank) {
-    const std::size_t most_in_packets = kMostPipePacketBytes / sizeof(std::uint32_t);
+    const std::size_t most_in_packets = kMostFifoPacketBytes / sizeof(std::uint32_t);
     const std::size_t long_one = (rank.device().is_gpu() ? 7 : 1) * kMiB + 1;
     std::uint32_t seed = 0;
     for (const int late : {0, 1}) {
@@ -142,20 +142,20 @@ TEST_P(ExchangeOnLink, APairsMessagesArriveWhicheverRankIsLate) {
 }
 
 // Long packets are followed by short ones, which leave most of them standing in the slot.
-TEST(Exchange, SmallMessagesGoRoundThePacketsCycleOfFlags) {
+TEST(SendRecv, SmallMessagesGoRoundThePacketsCycleOfFlags) {
   SKIP_WITHOUT_GPU();
   in_ranks(isolated(2), [](cli::Rank& rank) {
     const auto parcels_of = [&](std::size_t count, std::uint32_t seed) {
       std::vector<Parcel> parcels;
-      parcels.reserve(kMostPipeSlots);
-      for (std::uint32_t slot = 0; slot < kMostPipeSlots; ++slot) {
+      parcels.reserve(kMostFifoSlots);
+      for (std::uint32_t slot = 0; slot < kMostFifoSlots; ++slot) {
         parcels.emplace_back(rank.device(), rank.rank() == 0, 1 - rank.rank(), count, seed + slot);
       }
       return parcels;
     };
     constexpr std::uint32_t kTurnsInAGroup = 31;
     static_assert((kPacketFlagCycle - 1) % kTurnsInAGroup == 0);
-    submit_parcels(parcels_of(kMostPipePacketBytes / 4, 100), rank.comm(), true);
+    submit_parcels(parcels_of(kMostFifoPacketBytes / 4, 100), rank.comm(), true);
     const std::vector<Parcel> short_ones = parcels_of(3, 200);
     for (std::uint32_t uses = 1; uses < kPacketFlagCycle; uses += kTurnsInAGroup) {
       // Of the two times that the slots are cleared, one falls to the kernel for single messages.
@@ -167,11 +167,11 @@ TEST(Exchange, SmallMessagesGoRoundThePacketsCycleOfFlags) {
       if (grouped) must(cli::Library().check(ncclGroupEnd()));
     }
     std::ranges::for_each(short_ones, &Parcel::check);
-    submit_parcels(parcels_of(kMostPipePacketBytes / 4, 300), rank.comm(), true);
+    submit_parcels(parcels_of(kMostFifoPacketBytes / 4, 300), rank.comm(), true);
   });
 }
 
-TEST(Exchange, AGroupSpansCommunicators) {
+TEST(SendRecv, AGroupSpansCommunicators) {
   in_processes(isolated(3), [](const Process& process) {
     const std::array comms{join(process), join(process)};
     const cli::Device other = must(cli::Device::open(process.rank));
@@ -188,7 +188,7 @@ TEST(Exchange, AGroupSpansCommunicators) {
   });
 }
 
-TEST(Exchange, ASendToSelfNeedsItsReceive) {
+TEST(SendRecv, ASendToSelfNeedsItsReceive) {
   in_ranks(isolated(1), [](cli::Rank& rank) {
     const cli::Buffer buffer = must(rank.device().allocate(kKiB));
     EXPECT_EQ(ncclSend(buffer.get(), 4, kInt32, 0, rank.comm(), nullptr), kInvalidUsage);
@@ -203,7 +203,7 @@ TEST(Exchange, ASendToSelfNeedsItsReceive) {
 }
 
 // In a ring of ten, ranks 0 and 5 have no link yet.
-TEST(Exchange, AFirstSendToAStrangerCanGoOnInTheBackgroundAndBeAborted) {
+TEST(SendRecv, AFirstSendToAStrangerCanGoOnInTheBackgroundAndBeAborted) {
   const Semaphore sent;
   const Semaphore received;
   const Semaphore aborted;
@@ -239,7 +239,7 @@ TEST(Exchange, AFirstSendToAStrangerCanGoOnInTheBackgroundAndBeAborted) {
 
 // Making a link allocates and waits, either of which can invalidate a capture. The second link of
 // each rank is made once the graph has a call in it.
-TEST(Exchange, AFirstSendToAStrangerCanBeCaptured) {
+TEST(SendRecv, AFirstSendToAStrangerCanBeCaptured) {
   SKIP_WITHOUT_GPU();
   in_ranks(isolated(9), [](cli::Rank& rank) {
     if (rank.rank() % 3 != 0) return;

@@ -2,17 +2,17 @@
 
 #include "execute/executor.h"
 #include "execute/gpu/gpu.h"
-#include "execute/hop/launch.h"
+#include "execute/one_shot/launch.h"
 
 namespace gangway {
 
 // Runs small collectives on a mesh, in the packet slots of the fused executor's channels.
-class HopLauncher {
+class OneShotLauncher {
  public:
   // `layout` has a lane for each block. `state` is zeroed, and the caller's.
-  HopLauncher(const Gpu& gpu, const Channels& channels, const Layout& layout, Oversight oversight,
-              HopState* state)
-      : gpu_(gpu), channels_(channels), layout_(layout), oversight_(oversight), state_(state) {}
+  OneShotLauncher(const Gpu& gpu, const Channels& channels, const Layout& layout,
+                  KernelContext context, OneShotState* state)
+      : gpu_(gpu), channels_(channels), layout_(layout), context_(context), state_(state) {}
 
   bool has_room_for(const Collective& collective) const;
   Status enqueue(const Stage& stage, cuda::StreamHandle stream) const;
@@ -21,8 +21,8 @@ class HopLauncher {
   const Gpu& gpu_;
   const Channels& channels_;
   const Layout layout_;
-  const Oversight oversight_;
-  HopState* const state_;
+  const KernelContext context_;
+  OneShotState* const state_;
 };
 
 }  // namespace gangway

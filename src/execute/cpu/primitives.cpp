@@ -1,4 +1,4 @@
-#include "execute/cpu/machine.h"
+#include "execute/cpu/primitives.h"
 
 #include "execute/cpu/move.h"
 #include "execute/interpreter.h"
@@ -12,7 +12,7 @@ constexpr std::size_t kOneShotBytes = 32 * kKiB;
 
 }  // namespace
 
-CpuMachine::CpuMachine(const Channels& channels, Waiter& waiter)
+CpuPrimitives::CpuPrimitives(const Channels& channels, Waiter& waiter)
     : channels_(channels),
       layout_{.slots = kCpuSlots,
               .bulk_slot_bytes = static_cast<std::uint32_t>(
@@ -26,7 +26,7 @@ CpuMachine::CpuMachine(const Channels& channels, Waiter& waiter)
   }
 }
 
-Status CpuMachine::run(const Stage& stage, std::uint32_t tag) {
+Status CpuPrimitives::run(const Stage& stage, std::uint32_t tag) {
   const Plan plan = plan_for(stage.collective, channels_.neighbourhood,
                              goal_for(stage.collective, channels_, kOneShotBytes));
   reduction_ = stage.reduction;
@@ -35,25 +35,26 @@ Status CpuMachine::run(const Stage& stage, std::uint32_t tag) {
   return status_;
 }
 
-SignalRow& CpuMachine::own_row(int port, bool sends) const {
-  return channels_.flags[port].own[is_rung(port) ? sequence(port, sends) % kCpuSlots : 0];
+SignalRow& CpuPrimitives::own_row(int port, bool sends) const {
+  return channels_.flags[port].own[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
 }
 
-SignalRow& CpuMachine::peer_row(int port, bool sends) const {
-  return channels_.flags[port].peers[is_rung(port) ? sequence(port, sends) % kCpuSlots : 0];
+SignalRow& CpuPrimitives::peer_row(int port, bool sends) const {
+  return channels_.flags[port]
+      .peers[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
 }
 
-std::uint32_t& CpuMachine::tag_in(SignalRow& row, int port, bool sends) const {
-  return layout_.tag(row, is_rung(port) ? 0 : sequence(port, sends));
+std::uint32_t& CpuPrimitives::tag_in(SignalRow& row, int port, bool sends) const {
+  return layout_.tag(row, has_doorbells_at(port) ? 0 : sequence(port, sends));
 }
 
-bool CpuMachine::acquire(Traffic traffic) {
+bool CpuPrimitives::acquire(Traffic traffic) {
   const Ports& ports = channels_.ports;
   status_ = wait_for(traffic);
   for (unsigned rest = traffic.receives; rest != 0 && status_;) {
     const int port = take_port(rest);
     if (tag_in(own_row(port, false), port, false) != tag_) {
-      status_ = waiter_.patience.refuse(ports.rank[port]);
+      status_ = waiter_.long_wait.report_mismatch(ports.rank[port]);
     }
     slots_.from[port] = layout_.slot(ports.inbox[port], Protocol::kBulk, 0, received_[port]);
   }
@@ -65,7 +66,7 @@ bool CpuMachine::acquire(Traffic traffic) {
   return status_.has_value();
 }
 
-void CpuMachine::move(const Move& move) {
+void CpuPrimitives::move(const Move& move) {
   move_on_cpu(move, slots_, reduction_);
   for (unsigned rest = has_doorbells_ ? move.destinations : 0; rest != 0;) {
     Extent& written = written_[take_port(rest)];
@@ -74,12 +75,12 @@ void CpuMachine::move(const Move& move) {
   }
 }
 
-bool CpuMachine::release(Traffic traffic) {
+bool CpuPrimitives::release(Traffic traffic) {
   for (unsigned rest = traffic.sends; rest != 0;) {
     const int port = take_port(rest);
     SignalRow& row = peer_row(port, true);
     tag_in(row, port, true) = tag_;
-    if (is_rung(port)) {
+    if (has_doorbells_at(port)) {
       const std::size_t slot = slots_.to[port] - channels_.ports.outbox[port];
       const auto [begin, end] = written_[port];
       write_flag(own_row(port, true).freed, 0);
@@ -91,36 +92,36 @@ bool CpuMachine::release(Traffic traffic) {
   }
   for (unsigned rest = traffic.receives; rest != 0;) {
     const int port = take_port(rest);
-    if (is_rung(port)) write_flag(own_row(port, false).filled, 0);
-    post(peer_row(port, false).freed, is_rung(port) ? 1 : received_[port] + 1);
+    if (has_doorbells_at(port)) write_flag(own_row(port, false).filled, 0);
+    post(peer_row(port, false).freed, has_doorbells_at(port) ? 1 : received_[port] + 1);
     ++received_[port];
   }
   if (has_doorbells_ && traffic.sends != 0) waiter_.advance_couriers();
   return true;
 }
 
-Status CpuMachine::wait_for(Traffic traffic) {
+Status CpuPrimitives::wait_for(Traffic traffic) {
   std::array<Wait, std::size_t{2} * kMaxPorts> waits;
   std::size_t count = 0;
   for (unsigned rest = traffic.receives; rest != 0;) {
     const int port = take_port(rest);
-    waits[count++] = {&own_row(port, false).filled, is_rung(port) ? 1 : received_[port] + 1,
-                      channels_.ports.rank[port]};
+    waits[count++] = {&own_row(port, false).filled,
+                      has_doorbells_at(port) ? 1 : received_[port] + 1, channels_.ports.rank[port]};
   }
   for (unsigned rest = traffic.sends; rest != 0;) {
     const int port = take_port(rest);
     waits[count++] = {&own_row(port, true).freed,
-                      is_rung(port) ? 1 : layout_.freed_before(sent_[port]),
+                      has_doorbells_at(port) ? 1 : layout_.freed_before(sent_[port]),
                       channels_.ports.rank[port]};
   }
   for (std::span rest(waits.data(), count); !rest.empty(); rest = rest.subspan(1)) {
     while (!waiter_.await(*rest[0].signal, rest[0].wanted, kTimeBetweenChecks)) {
       // A slow rank must not hide a dead one.
-      GW_TRY(waiter_.patience.lasts_for(rest, [](const Wait& wait) {
+      GW_TRY(waiter_.long_wait.keep_waiting_for(rest, [](const Wait& wait) {
         return has_reached(read_flag(*wait.signal), wait.wanted) ? -1 : wait.rank;
       }));
     }
-    waiter_.patience.end_wait();
+    waiter_.long_wait.end_wait();
   }
   return {};
 }

@@ -1,7 +1,7 @@
-/* Packets on a mesh, as in src/execute/hop/block.cuh. A call has data for either rank, both or none. */
+/* Packets on a mesh, as in src/execute/one_shot/block.cuh. A call has data for either rank, both or none. */
 
 #define CALLS 4
-#define GREETING(rank) (4 * (rank) + call % 2)
+#define EPOCH_FLAG(rank) (4 * (rank) + call % 2)
 #define PACKET(rank) (4 * (rank) + 2 + call % 2)
 #define WORDS 8
 #include "memory.pml"
@@ -20,7 +20,7 @@ proctype block(byte own) {
   byte call;
   for (call : 0 .. CALLS - 1) {
     if
-    :: LEAVE_OUT != 1 -> store(own, GREETING(1 - own), call + 1)
+    :: LEAVE_OUT != 1 -> store(own, EPOCH_FLAG(1 - own), call + 1)
     :: else
     fi;
     if
@@ -28,7 +28,7 @@ proctype block(byte own) {
     :: else
     fi;
     if
-    :: LEAVE_OUT != 1 -> take(GREETING(own))
+    :: LEAVE_OUT != 1 -> take(EPOCH_FLAG(own))
     :: else
     fi;
     if

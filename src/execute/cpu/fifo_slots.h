@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "channel/fifo.h"
+
+namespace gangway {
+
+// The slot iterators of these work items that have anything to do.
+inline void collect_iterators(std::span<const FifoWork> works, const Message* messages,
+                              std::vector<SlotIterator>& iterators) {
+  iterators.clear();
+  for (const FifoWork& work : works) {
+    for (std::uint32_t slot = 0; slot < work.end.slot_count; ++slot) {
+      if (const SlotIterator iterator(work, messages, slot); !iterator.done())
+        iterators.push_back(iterator);
+    }
+  }
+}
+
+enum class Turn : std::uint8_t { kNotReady, kMoved, kMismatch };
+
+// Moves the slot iterator's next chunk, if its slot is ready.
+Turn take_turn(SlotIterator& iterator);
+
+}  // namespace gangway
