@@ -41,15 +41,15 @@ Result<Descriptor> Descriptor::adopt_privately(const std::function<int()>& open,
   return descriptor;
 }
 
-Result<Bell> Bell::create() {
+Result<WakeFd> WakeFd::create() {
   GW_ASSIGN(auto event, Descriptor::adopt_privately(
                             [] { return ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }, "eventfd"));
-  return Bell(std::move(event));
+  return WakeFd(std::move(event));
 }
 
-void Bell::ring() const { ::eventfd_write(event_.get(), 1); }
+void WakeFd::wake() const { ::eventfd_write(event_.get(), 1); }
 
-void Bell::silence() const {
+void WakeFd::clear() const {
   eventfd_t rings = 0;
   ::eventfd_read(event_.get(), &rings);
 }

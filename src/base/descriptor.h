@@ -43,16 +43,16 @@ class Descriptor {
 };
 
 // Lets one thread end another's poll.
-class Bell {
+class WakeFd {
  public:
-  static Result<Bell> create();
+  static Result<WakeFd> create();
 
-  void ring() const;
-  void silence() const;
+  void wake() const;
+  void clear() const;
   pollfd watch() const { return {event_.get(), POLLIN, 0}; }
 
  private:
-  explicit Bell(Descriptor event) : event_(std::move(event)) {}
+  explicit WakeFd(Descriptor event) : event_(std::move(event)) {}
 
   Descriptor event_;
 };

@@ -18,7 +18,7 @@ void Interruption::raise(const Error& reason) {
   std::call_once(once_, [&] {
     reason_ = reason;
     raised_ = true;
-    bell_.ring();
+    wake_fd_.wake();
   });
 }
 

@@ -22,7 +22,7 @@ class Interruption {
     Interruption* outer_;
   };
 
-  explicit Interruption(Bell bell) : bell_(std::move(bell)) {}
+  explicit Interruption(WakeFd wake_fd) : wake_fd_(std::move(wake_fd)) {}
 
   // Null outside any scope.
   static Interruption* current();
@@ -30,10 +30,10 @@ class Interruption {
   // The first reason stays.
   void raise(const Error& reason);
   Status status() const;
-  pollfd watch() const { return bell_.watch(); }
+  pollfd watch() const { return wake_fd_.watch(); }
 
  private:
-  const Bell bell_;
+  const WakeFd wake_fd_;
   std::once_flag once_;
   std::atomic<bool> raised_ = false;
   Error reason_;

@@ -3,9 +3,9 @@
 namespace gangway::broker {
 namespace {
 
-void add_copies(GpuReport& gpu, const Direction& direction) {
-  gpu.copies += direction.copies();
-  gpu.copied_bytes += direction.copied_bytes();
+void add_copies(GpuReport& gpu, const CopyQueue& copy_queue) {
+  gpu.copies += copy_queue.copies();
+  gpu.copied_bytes += copy_queue.copied_bytes();
 }
 
 }  // namespace
@@ -14,7 +14,7 @@ std::string Enrolment::describe() const {
   return text("\"{}\" (uid {}{})", label, uid, slots ? ", " + slots->gpu().report.uuid : "");
 }
 
-Result<std::unique_ptr<Pairing>> Pairing::start(std::uint64_t id, const Fleet& fleet,
+Result<std::unique_ptr<Pairing>> Pairing::start(std::uint64_t id, const GpuPool& pool,
                                                 std::array<Enrolment, 2> ends) {
   auto pairing = std::make_unique<Pairing>(id, std::move(ends));
   for (const int sender : {0, 1}) {
@@ -24,52 +24,52 @@ Result<std::unique_ptr<Pairing>> Pairing::start(std::uint64_t id, const Fleet& f
       return fail(cause::kBrokerRefused, "the two clients' slots differ in size");
     }
     GW_TRY(to.open_to(from));
-    GW_TRY(fleet.check_pair(from.gpu(), to.gpu()));
-    const cuda::ContextScope scope(from.engine().context());
-    GW_ASSIGN(pairing->directions_[sender], Direction::create(from.boxes(), to.boxes()));
+    GW_TRY(pool.check_pair(from.gpu(), to.gpu()));
+    const cuda::ContextScope scope(from.copy_worker().context());
+    GW_ASSIGN(pairing->copy_queues_[sender], CopyQueue::create(from.boxes(), to.boxes()));
   }
   for (const int sender : {0, 1}) {
-    pairing->ends_[sender].slots->engine().serve(*pairing->directions_[sender]);
+    pairing->ends_[sender].slots->copy_worker().serve(*pairing->copy_queues_[sender]);
   }
   return pairing;
 }
 
 Pairing::~Pairing() {
   for (const int sender : {0, 1}) {
-    if (!directions_[sender]) continue;
+    if (!copy_queues_[sender]) continue;
     const Slots& from = *ends_[sender].slots;
-    add_copies(from.gpu().report, *directions_[sender]);
-    const cuda::ContextScope scope(from.engine().context());
-    directions_[sender].reset();
+    add_copies(from.gpu().report, *copy_queues_[sender]);
+    const cuda::ContextScope scope(from.copy_worker().context());
+    copy_queues_[sender].reset();
   }
 }
 
 Status Pairing::status() const {
   for (const int sender : {0, 1}) {
-    const Direction& direction = *directions_[sender];
-    if (!direction.is_retired() || direction.status()) continue;
+    const CopyQueue& copy_queue = *copy_queues_[sender];
+    if (!copy_queue.is_retired() || copy_queue.status()) continue;
     return fail(cause::kBrokerRefused, "the broker ended pairing {} while serving {}: {}", id_,
-                ends_[sender].describe(), direction.status().error().detail);
+                ends_[sender].describe(), copy_queue.status().error().detail);
   }
   return {};
 }
 
 void Pairing::close() {
-  for (const auto& direction : directions_) direction->close();
+  for (const auto& copy_queue : copy_queues_) copy_queue->close();
 }
 
 bool Pairing::is_over() const {
-  return directions_[0]->is_retired() && directions_[1]->is_retired();
+  return copy_queues_[0]->is_retired() && copy_queues_[1]->is_retired();
 }
 
 void Pairing::count_into(std::vector<GpuReport>& gpus) const {
   for (const int sender : {0, 1}) {
-    add_copies(gpus[ends_[sender].slots->gpu().device.ordinal], *directions_[sender]);
+    add_copies(gpus[ends_[sender].slots->gpu().device.ordinal], *copy_queues_[sender]);
   }
 }
 
 PairingReport Pairing::report() const {
-  PairingReport report{id_, {}, directions_[0]->copied_bytes() + directions_[1]->copied_bytes()};
+  PairingReport report{id_, {}, copy_queues_[0]->copied_bytes() + copy_queues_[1]->copied_bytes()};
   for (const Enrolment& end : ends_) {
     report.ends.push_back({end.uid, end.label, end.slots->gpu().report.uuid});
   }

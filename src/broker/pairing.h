@@ -22,7 +22,7 @@ struct Enrolment {
 // message may still be in its outbox.
 class Pairing {
  public:
-  static Result<std::unique_ptr<Pairing>> start(std::uint64_t id, const Fleet& fleet,
+  static Result<std::unique_ptr<Pairing>> start(std::uint64_t id, const GpuPool& pool,
                                                 std::array<Enrolment, 2> ends);
 
   Pairing(std::uint64_t id, std::array<Enrolment, 2> ends) : id_(id), ends_(std::move(ends)) {}
@@ -31,13 +31,13 @@ class Pairing {
   // Only once it is over.
   ~Pairing();
 
-  // An error once a direction has given up.
+  // An error once a copy queue has given up.
   Status status() const;
   void close();
   // Whether it is closed and the last copy has ended, which one that hangs never does.
   bool is_over() const;
 
-  // Adds its copies so far to its GPUs' entries, which are in the fleet's order.
+  // Adds its copies so far to its GPUs' entries, which are in the pool's order.
   void count_into(std::vector<GpuReport>& gpus) const;
   PairingReport report() const;
   std::string describe() const;
@@ -45,7 +45,7 @@ class Pairing {
  private:
   std::uint64_t id_;
   std::array<Enrolment, 2> ends_;
-  std::array<std::unique_ptr<Direction>, 2> directions_;  // By sender.
+  std::array<std::unique_ptr<CopyQueue>, 2> copy_queues_;  // By sender.
 };
 
 }  // namespace gangway::broker

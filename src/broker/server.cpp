@@ -13,21 +13,22 @@ constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(50);
 
 class Server {
  public:
-  Server(const Entrances& entrances, Switchboard& switchboard, const Journal& journal)
-      : entrances_(entrances), switchboard_(switchboard), journal_(journal) {}
+  Server(const Listeners& listeners, ClientManager& clients, const Log& log)
+      : entrances_(listeners), switchboard_(clients), log_(log) {}
 
   // False if the broker is to stop.
   bool turn() {
     const Deadline next_tidying = switchboard_.tidy();
     if (switchboard_.is_draining() && switchboard_.enrolled() == 0) {
-      journal_.note("drained");
+      log_.note("drained");
       return false;
     }
     const Deadline opens = std::max(switchboard_.has_room_at(), paused_until_);
     const bool is_open = passed(opens);
-    std::vector<pollfd> watched{{entrances_.owner.get(), POLLIN, 0},
-                                {entrances_.signals.get(), POLLIN, 0},
-                                {is_open ? entrances_.door.listener().get() : -1, POLLIN, 0}};
+    std::vector<pollfd> watched{
+        {entrances_.owner.get(), POLLIN, 0},
+        {entrances_.signals.get(), POLLIN, 0},
+        {is_open ? entrances_.socket_file.listener().get() : -1, POLLIN, 0}};
     const std::size_t first_client = watched.size();
     switchboard_.watch(watched);
     const std::size_t first_visitor = watched.size();
@@ -52,11 +53,11 @@ class Server {
     signalfd_siginfo signal{};
     if (::read(entrances_.signals.get(), &signal, sizeof signal) <= 0) return true;
     if (switchboard_.is_draining()) {
-      journal_.note(text("stopping with {} clients", switchboard_.enrolled()));
+      log_.note(text("stopping with {} clients", switchboard_.enrolled()));
       return false;
     }
-    journal_.note(text("draining: waiting for {} clients to leave, or for a second signal",
-                       switchboard_.enrolled()));
+    log_.note(text("draining: waiting for {} clients to leave, or for a second signal",
+                   switchboard_.enrolled()));
     switchboard_.drain();
     return true;
   }
@@ -64,7 +65,7 @@ class Server {
   Status admit_some() {
     for (int admitted = 0; admitted < kMostAdmittedPerTurn && passed(switchboard_.has_room_at());
          ++admitted) {
-      GW_ASSIGN(auto socket, accept_from(entrances_.door.listener()));
+      GW_ASSIGN(auto socket, accept_from(entrances_.socket_file.listener()));
       switchboard_.admit(std::move(socket));
     }
     return {};
@@ -77,9 +78,9 @@ class Server {
     }
   }
 
-  const Entrances& entrances_;
-  Switchboard& switchboard_;
-  const Journal& journal_;
+  const Listeners& entrances_;
+  ClientManager& switchboard_;
+  const Log& log_;
   Deadline paused_until_;
 };
 
@@ -94,8 +95,8 @@ Result<Descriptor> take_stop_signals() {
   return Descriptor::adopt(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd");
 }
 
-void serve(const Entrances& entrances, Switchboard& switchboard, const Journal& journal) {
-  Server server(entrances, switchboard, journal);
+void serve(const Listeners& listeners, ClientManager& clients, const Log& log) {
+  Server server(listeners, clients, log);
   while (server.turn()) {
   }
 }

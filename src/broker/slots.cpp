@@ -6,7 +6,7 @@ namespace gangway::broker {
 namespace {
 
 // Only a process that can open a GPU can have memory there, so this is the client's credential.
-Result<cuda::Allocation> import_from(const Fleet::Member& gpu, const Descriptor& memory) {
+Result<cuda::Allocation> import_from(const GpuPool::Member& gpu, const Descriptor& memory) {
   GW_ASSIGN(auto allocation, cuda::import_allocation(memory));
   GW_ASSIGN(const cuda::Device home, cuda::home_of(allocation));
   if (home.ordinal == gpu.device.ordinal) return allocation;
@@ -15,15 +15,15 @@ Result<cuda::Allocation> import_from(const Fleet::Member& gpu, const Descriptor&
 
 }  // namespace
 
-Result<std::unique_ptr<Slots>> Slots::import(Fleet& fleet, const BrokerRequest& request,
+Result<std::unique_ptr<Slots>> Slots::import(GpuPool& pool, const BrokerRequest& request,
                                              const Descriptor& memory, Descriptor& doorbells) {
   if (!memory) return fail(cause::kBrokerRefused, "no descriptor came with the request");
-  GW_ASSIGN(Fleet::Member * gpu, fleet.find(request.gpu));
-  // Before the engine, so that nobody gets a context made on a GPU by naming it.
+  GW_ASSIGN(GpuPool::Member * gpu, pool.find(request.gpu));
+  // Before the copy worker, so that nobody gets a context made on a GPU by naming it.
   GW_ASSIGN(const auto allocation, import_from(*gpu, memory));
-  GW_ASSIGN(auto engine, fleet.engine_of(*gpu));
-  const cuda::ContextScope scope(engine->context());
-  auto slots = std::make_unique<Slots>(*gpu, std::move(engine), request.slot_bytes);
+  GW_ASSIGN(auto copy_worker, pool.copy_worker_of(*gpu));
+  const cuda::ContextScope scope(copy_worker->context());
+  auto slots = std::make_unique<Slots>(*gpu, std::move(copy_worker), request.slot_bytes);
   // The driver refuses to map more than the allocation has.
   GW_ASSIGN(slots->mapping_, cuda::map_allocation(allocation, request.slot_bytes, gpu->device));
   GW_ASSIGN(doorbells, create_sealed_memory(kDoorbellBytes));
@@ -31,8 +31,8 @@ Result<std::unique_ptr<Slots>> Slots::import(Fleet& fleet, const BrokerRequest& 
   return slots;
 }
 
-Slots::Slots(Fleet::Member& gpu, std::shared_ptr<Engine> engine, std::size_t bytes)
-    : gpu_(gpu), engine_(std::move(engine)), bytes_(bytes) {
+Slots::Slots(GpuPool::Member& gpu, std::shared_ptr<CopyWorker> copy_worker, std::size_t bytes)
+    : gpu_(gpu), copy_worker_(std::move(copy_worker)), bytes_(bytes) {
   ++gpu_.report.clients;
   gpu_.report.slot_bytes += bytes_;
 }
@@ -40,7 +40,7 @@ Slots::Slots(Fleet::Member& gpu, std::shared_ptr<Engine> engine, std::size_t byt
 Slots::~Slots() {
   --gpu_.report.clients;
   gpu_.report.slot_bytes -= bytes_;
-  const cuda::ContextScope scope(engine_->context());
+  const cuda::ContextScope scope(copy_worker_->context());
   mapping_.reset();
 }
 
@@ -51,7 +51,7 @@ Boxes Slots::boxes() const {
 
 Status Slots::open_to(const Slots& other) const {
   if (&other.gpu_ == &gpu_) return {};
-  const cuda::ContextScope scope(other.engine_->context());
+  const cuda::ContextScope scope(other.copy_worker_->context());
   return cuda::grant_access(mapping_, other.gpu_.device).map_error(access_refusal);
 }
 

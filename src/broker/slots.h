@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "broker/fleet.h"
+#include "broker/gpu_pool.h"
 #include "cuda/virtual_memory.h"
 #include "route/host/shared_memory.h"
 #include "route/relay/protocol.h"
@@ -13,24 +13,24 @@ namespace gangway::broker {
 class Slots {
  public:
   // `doorbells` is for the client. The broker makes them, so that the client cannot shrink them.
-  static Result<std::unique_ptr<Slots>> import(Fleet& fleet, const BrokerRequest& request,
+  static Result<std::unique_ptr<Slots>> import(GpuPool& pool, const BrokerRequest& request,
                                                const Descriptor& memory, Descriptor& doorbells);
 
-  Slots(Fleet::Member& gpu, std::shared_ptr<Engine> engine, std::size_t bytes);
+  Slots(GpuPool::Member& gpu, std::shared_ptr<CopyWorker> copy_worker, std::size_t bytes);
   Slots(const Slots&) = delete;
   Slots& operator=(const Slots&) = delete;
   ~Slots();
 
-  Fleet::Member& gpu() const { return gpu_; }
-  Engine& engine() const { return *engine_; }
+  GpuPool::Member& gpu() const { return gpu_; }
+  CopyWorker& copy_worker() const { return *copy_worker_; }
   Boxes boxes() const;
 
   // Lets the copy engines of the other's GPU write here.
   Status open_to(const Slots& other) const;
 
  private:
-  Fleet::Member& gpu_;
-  const std::shared_ptr<Engine> engine_;
+  GpuPool::Member& gpu_;
+  const std::shared_ptr<CopyWorker> copy_worker_;
   const std::size_t bytes_;
   cuda::Mapping mapping_;
   HostMapping doorbells_;

@@ -33,7 +33,7 @@ struct FifoEnd {
   Signal* own_wake_flag = nullptr;
   Signal* peer_wake_flag = nullptr;
   std::uint32_t slot_bytes = 0;
-  std::uint32_t box_offset = 0;    // Of the slots, as the broker or the courier counts.
+  std::uint32_t box_offset = 0;    // Of the slots, as the broker or the proxy thread counts.
   std::uint16_t packet_bytes = 0;  // The largest message that goes in packets.
   std::uint16_t peer = 0;
   std::uint8_t slot_count = 0;

@@ -8,9 +8,9 @@ namespace gangway {
 
 Result<std::shared_ptr<AsyncJob>> AsyncJob::create(std::string name, std::function<Status()> body,
                                                    bool in_background) {
-  GW_ASSIGN(auto bell, Bell::create());
+  GW_ASSIGN(auto wake_fd, WakeFd::create());
   return std::make_shared<AsyncJob>(std::move(name), std::move(body), in_background,
-                                    std::move(bell));
+                                    std::move(wake_fd));
 }
 
 Status AsyncJob::start() {

@@ -17,11 +17,11 @@ class AsyncJob {
   static Result<std::shared_ptr<AsyncJob>> create(std::string name, std::function<Status()> body,
                                                   bool in_background);
 
-  AsyncJob(std::string name, std::function<Status()> body, bool in_background, Bell bell)
+  AsyncJob(std::string name, std::function<Status()> body, bool in_background, WakeFd wake_fd)
       : name_(std::move(name)),
         in_background_(in_background),
         body_(std::move(body)),
-        interruption_(std::move(bell)) {}
+        interruption_(std::move(wake_fd)) {}
 
   bool in_background() const { return in_background_; }
 

@@ -96,7 +96,7 @@ class RankConnector {
     std::vector<LinkInfo> own;
     for (Neighbour* neighbour : order) {
       const int peer = neighbour->peer.rank;
-      const Status joined = neighbour->link.method ? Status() : join(*neighbour);
+      const Status joined = neighbour->link.transport ? Status() : join(*neighbour);
       if (!joined && joined.error().cause != &cause::kNoRoute) return fail(joined.error());
       if (peer < rank_) continue;
       own.push_back(
@@ -176,10 +176,10 @@ class RankConnector {
                   link.size,
                   link.companion_size,
                   link.route->name,
-                  link.method->needs_open_gpus(),
+                  link.transport->needs_open_gpus(),
                   link.is_slower_than_need_be() ? link.describe(rank_, neighbour.peer.rank) : ""};
     info.staged_bytes = neighbour.staged.size.collectives;
-    info.over_rdma = link.method->name() == kOverRdma;
+    info.over_rdma = link.transport->name() == kOverRdma;
     for (const auto& [route, cause, detail] : link.refusals) {
       if (context_.wants_refusals) info.refusals.push_back({route, std::string(cause->id), detail});
     }
@@ -201,7 +201,7 @@ class RankConnector {
 Status monitor_link(Neighbour& neighbour, Assembly& assembly, Deadline deadline) {
   const int rank = neighbour.peer.rank;
   for (const Link* link : {&neighbour.link, &neighbour.staged}) {
-    if (Proxy* proxy = link->method ? link->method->proxy() : nullptr) {
+    if (Proxy* proxy = link->transport ? link->transport->proxy() : nullptr) {
       assembly.monitor->add_proxy(rank, *proxy);
     }
   }

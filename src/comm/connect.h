@@ -24,7 +24,7 @@ Result<std::vector<LinkInfo>> connect_ranks(const ConnectContext& context, Assem
 // plane, and the link's proxies to the monitor.
 Status monitor_link(Neighbour& neighbour, Assembly& assembly, Deadline deadline);
 
-// Run by both ranks of a pair at once. `collective_peers` is as in Terms.
+// Run by both ranks of a pair at once. `collective_peers` is as in LinkRequest.
 Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers,
                        Deadline deadline);
 

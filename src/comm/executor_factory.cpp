@@ -39,14 +39,14 @@ Share share_of(SizeClass size_class, Medium medium, std::size_t inbox_bytes,
 void attach(Channels& channels, int port, int peer, const Link& link, SizeClass size_class) {
   const Share share = share_of(size_class, link.route->medium, link.size.collectives,
                                link.companion_size.collectives);
-  const Method& method = share.on_companion ? *link.companion : *link.method;
-  channels.ports.inbox[port] = method.inbox() + share.offset;
-  channels.ports.outbox[port] = method.outbox() + share.offset;
+  const Transport& transport = share.on_companion ? *link.companion : *link.transport;
+  channels.ports.inbox[port] = transport.inbox() + share.offset;
+  channels.ports.outbox[port] = transport.outbox() + share.offset;
   channels.ports.rank[port] = static_cast<std::uint16_t>(peer);
   channels.flags[port] =
       share.medium == Medium::kGpuMemory && link.companion
           ? link.companion->flags(size_class == SizeClass::kLarge ? kSignalBytes : 0)
-          : method.flags(share.offset);
+          : transport.flags(share.offset);
 }
 
 Channels channels_of(SizeClass size_class, const Assembly& assembly,

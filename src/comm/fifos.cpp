@@ -70,10 +70,10 @@ Status Fifos::add(int peer, const Link& link) {
   Ends ends;
   if (link.route->medium == Medium::kRelay) {
     GW_ASSIGN(ends.usual, open(peer, *link.companion, link.companion_size, Medium::kHostMemory));
-    GW_ASSIGN(ends.relayed, open(peer, *link.method, link.size, Medium::kRelay));
+    GW_ASSIGN(ends.relayed, open(peer, *link.transport, link.size, Medium::kRelay));
   } else {
-    GW_ASSIGN(ends.usual, open(peer, *link.method, link.size, link.route->medium));
-    ends.flush = link.method->flags(link.size.collectives).flush;
+    GW_ASSIGN(ends.usual, open(peer, *link.transport, link.size, link.route->medium));
+    ends.flush = link.transport->flags(link.size.collectives).flush;
   }
   // A latecomer has no inbox for collectives.
   if (take_turns_ && link.size.collectives > 0) add_wake_flags(link, ends.usual);
@@ -83,7 +83,7 @@ Status Fifos::add(int peer, const Link& link) {
 
 // Only where the CPU can ring them, since an abort must not depend on the GPU.
 void Fifos::add_wake_flags(const Link& link, std::array<FifoEnd, 2>& ends) {
-  const Flags flags = (link.companion ? link.companion : link.method)->flags(0);
+  const Flags flags = (link.companion ? link.companion : link.transport)->flags(0);
   if (flags.relayed || flags.own_on_cpu == nullptr) return;
   wake_flags_.push_back(&flags.own_on_cpu->wake_flag);
   for (FifoEnd& end : ends) {
@@ -96,16 +96,16 @@ void Fifos::abort() const {
   for (Signal* wake_flag : wake_flags_) write_word(&wake_flag->note, 1);
 }
 
-Result<std::array<FifoEnd, 2>> Fifos::open(int peer, const Method& method, BoxSize size,
+Result<std::array<FifoEnd, 2>> Fifos::open(int peer, const Transport& transport, BoxSize size,
                                            Medium medium) {
   const bool relayed = medium == Medium::kRelay;
   const std::size_t offset = relayed ? size.collectives / 2 : size.collectives + kSignalBytes;
   const std::size_t bytes = relayed ? size.fifo / 2 : size.fifo - kSignalBytes;
   const std::size_t slots = slots_for(bytes, medium, gpu_ != nullptr);
   const std::size_t first_row = relayed ? kRelayCollectiveLanes : 0;
-  const Flags flags = method.flags(size.collectives);
-  if (flags.courier != nullptr && std::ranges::count(couriers_, flags.courier) == 0)
-    couriers_.push_back(flags.courier);
+  const Flags flags = transport.flags(size.collectives);
+  if (flags.progress != nullptr && std::ranges::count(proxies_, flags.progress) == 0)
+    proxies_.push_back(flags.progress);
   auto* cursors =
       gpu_ != nullptr ? reinterpret_cast<Cursor*>(gpu_cursors_.get()) : cpu_cursors_.data();
   const bool alternates = gpu_ != nullptr && !flags.relayed;
@@ -117,7 +117,7 @@ Result<std::array<FifoEnd, 2>> Fifos::open(int peer, const Method& method, BoxSi
   for (const int sends : {0, 1}) {
     ends[sends] = {.own_rows = flags.own + first_row,
                    .peer_rows = flags.peers + first_row,
-                   .slots = (sends != 0 ? method.outbox() : method.inbox()) + offset,
+                   .slots = (sends != 0 ? transport.outbox() : transport.inbox()) + offset,
                    .cursors = cursors + peer * kCursorsPerPeer +
                               std::size_t{kMostFifoSlots} * ((relayed ? 2 : 0) + sends),
                    .slot_bytes = static_cast<std::uint32_t>(room - packet_bytes * kPacketExpansion),
@@ -142,7 +142,7 @@ Status Fifos::lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) co
   batch.messages.clear();
   batch.copies.clear();
   batch.flushes.clear();
-  batch.couriers = couriers_;
+  batch.proxies = proxies_;
   const auto key_of = [](const Transfer& transfer) {
     return 2 * transfer.peer + (transfer.sends ? 1 : 0);
   };

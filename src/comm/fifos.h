@@ -20,7 +20,7 @@ class Fifos {
   Status lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) const;
 
   // Ends every stream's wait for a wake flag, now and later. May be called beside the other
-  // methods.
+  // transports.
   void abort() const;
 
  private:
@@ -34,7 +34,8 @@ class Fifos {
   Fifos(int rank, const Gpu* gpu, bool take_turns)
       : rank_(rank), gpu_(gpu), take_turns_(take_turns) {}
 
-  Result<std::array<FifoEnd, 2>> open(int peer, const Method& method, BoxSize size, Medium medium);
+  Result<std::array<FifoEnd, 2>> open(int peer, const Transport& transport, BoxSize size,
+                                      Medium medium);
   void add_wake_flags(const Link& link, std::array<FifoEnd, 2>& ends);
   void add_works(std::span<const Transfer> transfers, SendRecvBatch& batch) const;
 
@@ -44,7 +45,7 @@ class Fifos {
   cuda::DeviceMemory gpu_cursors_;
   std::vector<Cursor> cpu_cursors_;
   std::map<int, Ends> ends_;
-  std::vector<Courier*> couriers_;
+  std::vector<ProxyProgress*> proxies_;
   std::vector<Signal*> wake_flags_;  // As the CPU addresses them. Only init adds any.
 };
 

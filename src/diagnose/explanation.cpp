@@ -51,7 +51,7 @@ constexpr std::array kWhatSlowsAJob{
 
 // gangway's own messages name their causes.
 void take_gangways_word(Situation& situation, Explanation& into) {
-  for (const Sighting& message : situation.all(Sign::kGangwayCause)) {
+  for (const Occurrence& message : situation.all(MessageKind::kGangwayCause)) {
     const Cause* named = cause::find(message.values[0]);
     // A rank on the CPU lists that among its refusals.
     if (named == nullptr || !has(message.at.text, "gangway") ||
@@ -78,7 +78,7 @@ void apply(std::span<const Rule> list, bool stops, Situation& situation, Explana
 
 double peak_bandwidth(const Situation& situation) {
   double peak = 0;
-  for (const Sighting& row : situation.all(Sign::kBenchRow)) {
+  for (const Occurrence& row : situation.all(MessageKind::kBenchRow)) {
     peak = std::max(peak, std::strtod(row.values[1].c_str(), nullptr));
   }
   return peak;
@@ -103,9 +103,11 @@ Launcher launcher_of(const Situation& situation) {
   const Container* with_gpus =
       situation.container([](const Container& one) { return !one.gpus.empty(); });
   if (with_gpus != nullptr) return with_gpus->launcher;
-  if (!facts.steps.empty() || situation.seen(Sign::kSlurm) != nullptr) return Launcher::kSlurm;
+  if (!facts.steps.empty() || situation.seen(MessageKind::kSlurm) != nullptr)
+    return Launcher::kSlurm;
   if (!facts.containers.empty()) return facts.containers.front().launcher;
-  if (situation.seen(Sign::kPod) != nullptr || situation.seen(Sign::kSidecar) != nullptr)
+  if (situation.seen(MessageKind::kPod) != nullptr ||
+      situation.seen(MessageKind::kSidecar) != nullptr)
     return Launcher::kKubernetes;
   return std::ranges::any_of(situation.hosts, is_container_id) ? Launcher::kDocker
                                                                : Launcher::kShell;
@@ -128,7 +130,7 @@ std::vector<PairTransport> transports_of(const Facts& facts) {
 
 std::string what_to_collect(const Situation& s) {
   constexpr const char* kLogs = "the whole output of every rank, run with NCCL_DEBUG=INFO";
-  if (s.seen(Sign::kRankDied) != nullptr)
+  if (s.seen(MessageKind::kRankDied) != nullptr)
     return "the log of the rank that ran out of memory or was killed; the others' errors follow "
            "from it";
   if (s.failed)
@@ -165,7 +167,7 @@ Explanation explain(const Facts& facts) {
   promote_risks(situation, result);
   result.harmless = rules::dismiss(situation, result.findings);
   if (result.findings.empty()) result.to_collect = what_to_collect(situation);
-  if (situation.seen(Sign::kRccl) != nullptr) {
+  if (situation.seen(MessageKind::kRccl) != nullptr) {
     result.notes.emplace_back(
         "this log is from AMD's RCCL, and not from NCCL. Causes in sockets, RDMA and containers "
         "carry over; those in NVIDIA's driver do not, and gangway does not run there");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "diagnose/finding.h"
-#include "diagnose/signs.h"
+#include "diagnose/message_kinds.h"
 #include "diagnose/topo/hardware.h"
 
 // What readers take from text, and all that rules know. A number is -1 where the text lacks it.
@@ -20,7 +20,7 @@ struct Process {
   bool operator==(const Process&) const = default;
 };
 
-struct Sighting {
+struct Occurrence {
   Origin at;
   Process process;
   std::vector<std::string> values;
@@ -117,7 +117,7 @@ struct MachineFact {
 };
 
 struct Facts {
-  std::map<Sign, std::vector<Sighting>> sightings;
+  std::map<MessageKind, std::vector<Occurrence>> occurrences;
   std::vector<Process> processes;
   std::vector<Member> members;
   std::vector<Channel> channels;

@@ -8,8 +8,8 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
-#include "channel/courier.h"
 #include "channel/fifo.h"
+#include "channel/proxy_progress.h"
 #include "cuda/api.h"
 #include "execute/schedule.h"
 #include "execute/work.h"
@@ -44,7 +44,7 @@ struct SendRecvBatch {
   std::vector<FifoWork> works;
   std::vector<Message> messages;
   std::vector<LocalCopy> copies;
-  std::vector<Courier*> couriers;
+  std::vector<ProxyProgress*> proxies;
   std::vector<Flush> flushes;
 };
 
@@ -63,9 +63,9 @@ struct Flags {
   SignalRow* own = nullptr;
   SignalRow* peers = nullptr;
   SignalRow* own_on_cpu = nullptr;  // Null if they lie in GPU memory.
-  bool relayed = false;             // They are doorbells: of the courier, or else of the broker.
-  Courier* courier = nullptr;
-  FlushSignals* flush = nullptr;  // With a courier.
+  bool relayed = false;  // They are doorbells: of the proxy thread, or else of the broker.
+  ProxyProgress* progress = nullptr;
+  FlushSignals* flush = nullptr;  // With a proxy thread.
 };
 
 // A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so

@@ -48,7 +48,7 @@ int gangwayCommLink(Comm comm, int link, int* peer, const char** route, const ch
     GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
     give(peer, neighbour->peer.rank);
     give(route, neighbour->link.route->name);
-    give(method, neighbour->link.method->name());
+    give(method, neighbour->link.transport->name());
     give(refusals, neighbour->link.refusals.size());
     return {};
   });

@@ -10,8 +10,8 @@ namespace gangway {
 struct ControlMessage {
   enum Kind : std::uint8_t {
     // These are the control plane's own.
-    kHello = 1,       // A caller's first, which makes its connection a control connection.
-    kTakeConnection,  // A caller's first instead, which gives the connection to a mailbox.
+    kHello = 1,       // A client's first, which makes its connection a control connection.
+    kTakeConnection,  // A client's first instead, which gives the connection to a mailbox.
     kTagged,          // For a thread of the program, which asks for it by its tag.
     kTaggedAck,
     kPeerDied,  // News of a third rank, which may have ended with its sockets still open.
@@ -34,7 +34,7 @@ class ControlConnection {
  public:
   explicit ControlConnection(Connection connection) : connection_(std::move(connection)) {}
 
-  // Nothing is said to a caller before its first message, since it may want the connection for a
+  // Nothing is said to a client before its first message, since it may want the connection for a
   // link.
   bool awaits_hello = false;
 

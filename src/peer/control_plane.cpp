@@ -72,7 +72,7 @@ void ControlPlane::accept_any_rank(std::unique_ptr<AcceptQueue> acceptor, const 
   loop_->wake();
 }
 
-Result<Peer> ControlPlane::call(int rank, const ControlMessage& first) {
+Result<Peer> ControlPlane::dial_peer(int rank, const ControlMessage& first) {
   const Endpoint& endpoint = endpoints_.at(rank);
   auto dialled = dial({.endpoint = endpoint,
                        .key = key_for_listener(key_, endpoint.name),
@@ -96,18 +96,18 @@ Status ControlPlane::connect(int rank) {
   PeerState& peer = peers_[rank];
   if (peer.usable() != nullptr || peer.gone) return {};
   lock.unlock();
-  auto called = call(rank, {ControlMessage::kHello});
+  auto dialled = dial_peer(rank, {ControlMessage::kHello});
   lock.lock();
   // The rank may have called this one meanwhile, said what it had to say, and left.
-  if (!called) return peer.usable() != nullptr || peer.gone ? Status() : status_of(called);
-  add_connection(rank, std::move(called->connection));
+  if (!dialled) return peer.usable() != nullptr || peer.gone ? Status() : status_of(dialled);
+  add_connection(rank, std::move(dialled->connection));
   on_connected(rank);
   return {};
 }
 
 Result<Peer> ControlPlane::connect_privately(int rank) {
   GW_TRY(connect(rank));
-  if (rank > rank_) return call(rank, {ControlMessage::kTakeConnection});
+  if (rank > rank_) return dial_peer(rank, {ControlMessage::kTakeConnection});
   GW_ASSIGN(auto message, mailbox_.receive(rank, kPrivateConnectionTag));
   return Peer{rank, std::move(message.connection), "the addresses that it called"};
 }

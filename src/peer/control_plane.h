@@ -86,7 +86,7 @@ class ControlPlane final : EventLoop::Handler {
   void list_descriptors(std::vector<pollfd>& watched) override;
   void serve(const std::set<int>& ready, Clock::duration elapsed) override;
 
-  Result<Peer> call(int rank, const ControlMessage& first);
+  Result<Peer> dial_peer(int rank, const ControlMessage& first);
 
   // These need the lock.
   ControlConnection& add_connection(int rank, Connection connection);

@@ -15,8 +15,8 @@ Result<std::shared_ptr<EventLoop>> EventLoop::of_process() {
   const std::lock_guard lock(shared.mutex);
   if (auto running = shared.loop.lock()) return running;
 
-  GW_ASSIGN(auto bell, Bell::create());
-  auto loop = std::make_shared<EventLoop>(std::move(bell));
+  GW_ASSIGN(auto wake_fd, WakeFd::create());
+  auto loop = std::make_shared<EventLoop>(std::move(wake_fd));
   const auto started = std::make_shared<std::promise<Status>>();
   GW_ASSIGN(loop->thread_,
             start_thread("gangway-watch", [self = loop.get(), started] { self->run(*started); }));
@@ -27,7 +27,7 @@ Result<std::shared_ptr<EventLoop>> EventLoop::of_process() {
 
 EventLoop::~EventLoop() {
   stopping_ = true;
-  bell_.ring();
+  wake_fd_.wake();
 }
 
 void EventLoop::add(Handler& handler) {
@@ -59,13 +59,13 @@ void EventLoop::run(std::promise<Status>& started) {
 }
 
 void EventLoop::turn() {
-  std::vector<pollfd> watched{bell_.watch()};
+  std::vector<pollfd> watched{wake_fd_.watch()};
   std::unique_lock lock(mutex_);
   for (Handler* handler : handlers_) handler->list_descriptors(watched);
   lock.unlock();
   poll_until(watched, last_tick_ + kTick);
   pauses_.tick();
-  if (watched.front().revents != 0) bell_.silence();
+  if (watched.front().revents != 0) wake_fd_.clear();
 
   std::set<int> ready;
   for (const pollfd& polled : watched) {

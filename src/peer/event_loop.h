@@ -31,7 +31,7 @@ class EventLoop {
 
   static Result<std::shared_ptr<EventLoop>> of_process();
 
-  explicit EventLoop(Bell bell) : bell_(std::move(bell)) {}
+  explicit EventLoop(WakeFd wake_fd) : wake_fd_(std::move(wake_fd)) {}
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
   ~EventLoop();
@@ -41,7 +41,7 @@ class EventLoop {
   // The handler is not called again once this returns.
   void remove(Handler& handler);
   // For a handler that has new descriptors.
-  void wake() const { bell_.ring(); }
+  void wake() const { wake_fd_.wake(); }
 
   // The memory of this process's LivenessLock. Closed if the system has no robust mutexes.
   const Descriptor& liveness() const { return *liveness_; }
@@ -51,7 +51,7 @@ class EventLoop {
   void run(std::promise<Status>& started);
   void turn();
 
-  const Bell bell_;
+  const WakeFd wake_fd_;
   const Descriptor no_liveness_;
   const Descriptor* liveness_ = &no_liveness_;
   PauseDetector pauses_;

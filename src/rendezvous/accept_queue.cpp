@@ -3,7 +3,7 @@
 namespace gangway {
 
 Result<std::unique_ptr<AcceptQueue>> AcceptQueue::listen(Listeners listeners, const Key& key) {
-  GW_ASSIGN(auto arrived, Bell::create());
+  GW_ASSIGN(auto arrived, WakeFd::create());
   auto queue = std::make_unique<AcceptQueue>(key, std::move(arrived),
                                              [](const Result<Acceptor::Arrival>& /*dropped*/) {});
   GW_ASSIGN(queue->acceptor_, Acceptor::start(std::move(listeners), key, queue->as_handler()));
@@ -13,7 +13,7 @@ Result<std::unique_ptr<AcceptQueue>> AcceptQueue::listen(Listeners listeners, co
 Result<std::unique_ptr<AcceptQueue>> AcceptQueue::attach(std::shared_ptr<Acceptor> acceptor,
                                                          const Key& key,
                                                          Acceptor::Handler afterwards) {
-  GW_ASSIGN(auto arrived, Bell::create());
+  GW_ASSIGN(auto arrived, WakeFd::create());
   auto queue = std::make_unique<AcceptQueue>(key, std::move(arrived), std::move(afterwards));
   queue->acceptor_ = std::move(acceptor);
   queue->acceptor_->set_handler(key, queue->as_handler());
@@ -37,7 +37,7 @@ void AcceptQueue::add(Result<Acceptor::Arrival> arrival) {
   } else {
     status_ = fail(arrival.error());
   }
-  arrived_.ring();
+  arrived_.wake();
 }
 
 Status AcceptQueue::status() {
@@ -48,7 +48,7 @@ Status AcceptQueue::status() {
 Result<std::vector<Acceptor::Arrival>> AcceptQueue::take() {
   const std::lock_guard lock(mutex_);
   if (arrivals_.empty()) GW_TRY(status_);
-  if (status_) arrived_.silence();
+  if (status_) arrived_.clear();
   return std::exchange(arrivals_, {});
 }
 

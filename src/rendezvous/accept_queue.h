@@ -11,11 +11,11 @@ class AcceptQueue {
  public:
   // With an acceptor of its own.
   static Result<std::unique_ptr<AcceptQueue>> listen(Listeners listeners, const Key& key);
-  // On one that is shared. `afterwards` gets the key's callers once the queue has gone.
+  // On one that is shared. `afterwards` gets the key's clients once the queue has gone.
   static Result<std::unique_ptr<AcceptQueue>> attach(std::shared_ptr<Acceptor> acceptor,
                                                      const Key& key, Acceptor::Handler afterwards);
 
-  AcceptQueue(const Key& key, Bell arrived, Acceptor::Handler afterwards)
+  AcceptQueue(const Key& key, WakeFd arrived, Acceptor::Handler afterwards)
       : key_(key), arrived_(std::move(arrived)), afterwards_(std::move(afterwards)) {}
   AcceptQueue(const AcceptQueue&) = delete;
   AcceptQueue& operator=(const AcceptQueue&) = delete;
@@ -35,7 +35,7 @@ class AcceptQueue {
   Acceptor::Handler as_handler();
 
   const Key key_;
-  const Bell arrived_;
+  const WakeFd arrived_;
   const Acceptor::Handler afterwards_;
   std::mutex mutex_;
   std::vector<Acceptor::Arrival> arrivals_;

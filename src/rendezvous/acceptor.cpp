@@ -8,12 +8,12 @@
 namespace gangway {
 namespace {
 
-// Unproven callers hold no more of the program's descriptors than this. A rank that they crowd out
+// Unproven clients hold no more of the program's descriptors than this. A rank that they crowd out
 // retries.
 constexpr std::size_t kMostPending = 128;
 constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(100);
 
-// A caller that has proved the key may already count on the connection, however long it is stopped.
+// A client that has proved the key may already count on the connection, however long it is stopped.
 Deadline expiry_of(const Handshake& handshake) {
   return handshake.proven() ? kNever : handshake.began() + kHandshakeTime;
 }
@@ -22,7 +22,7 @@ Deadline expiry_of(const Handshake& handshake) {
 
 Result<std::shared_ptr<Acceptor>> Acceptor::start(Listeners listeners, const Key& key,
                                                   Handler handler) {
-  GW_ASSIGN(auto stop, Bell::create());
+  GW_ASSIGN(auto stop, WakeFd::create());
   auto acceptor = std::make_shared<Acceptor>(std::move(listeners), std::move(stop));
   acceptor->entries_[id_of(key)] = {key, std::move(handler)};
   GW_ASSIGN(acceptor->thread_,
@@ -30,7 +30,7 @@ Result<std::shared_ptr<Acceptor>> Acceptor::start(Listeners listeners, const Key
   return acceptor;
 }
 
-Acceptor::~Acceptor() { stop_.ring(); }
+Acceptor::~Acceptor() { stop_.wake(); }
 
 void Acceptor::set_handler(const Key& key, Handler handler) {
   const std::lock_guard lock(mutex_);
@@ -89,7 +89,7 @@ bool Acceptor::advance(Handshake& handshake) {
     return false;
   }
   if (!*done) return true;
-  const int rank = handshake.caller_rank();
+  const int rank = handshake.client_rank();
   const std::lock_guard lock(mutex_);
   const Handler handler = entries_.at(id_of(handshake.key())).handler;  // It may replace itself.
   handler(Arrival{rank, Connection(handshake.take_socket(), text("rank {}", rank))});
@@ -104,7 +104,7 @@ bool Acceptor::drop_oldest_unproven() {
 }
 
 void Acceptor::report(const Error& error) {
-  // The callers cannot be told, and may all see only a closed connection.
+  // The clients cannot be told, and may all see only a closed connection.
   if (!std::exchange(has_reported_, true)) log(Level::kNotice, describe(error));
   std::unique_lock lock(mutex_);
   for (const auto& [id, entry] : entries_) Handler(entry.handler)(fail(error));

@@ -28,7 +28,7 @@ class Acceptor {
   static Result<std::shared_ptr<Acceptor>> start(Listeners listeners, const Key& key,
                                                  Handler handler);
 
-  Acceptor(Listeners listeners, Bell stop)
+  Acceptor(Listeners listeners, WakeFd stop)
       : listeners_(std::move(listeners)), stop_(std::move(stop)) {}
   Acceptor(const Acceptor&) = delete;
   Acceptor& operator=(const Acceptor&) = delete;
@@ -55,7 +55,7 @@ class Acceptor {
   void report(const Error& error);
 
   const Listeners listeners_;
-  const Bell stop_;
+  const WakeFd stop_;
   std::list<Handshake> pending_;  // Oldest first.
   bool has_reported_ = false;
   std::recursive_mutex mutex_;

@@ -89,13 +89,13 @@ Result<std::vector<SocketAddress>> tcp_addresses(const std::string& host, std::u
   // Without descriptors the name would seem not to exist.
   GW_TRY(require_descriptors(3, "looking up a name"));
   // getaddrinfo cannot be interrupted, so it has a thread that may be left behind.
-  GW_ASSIGN(auto bell, Bell::create());
-  const auto done = std::make_shared<Bell>(std::move(bell));
+  GW_ASSIGN(auto wake_fd, WakeFd::create());
+  const auto done = std::make_shared<WakeFd>(std::move(wake_fd));
   const auto answer = std::make_shared<std::promise<Result<std::vector<SocketAddress>>>>();
   auto addresses = answer->get_future();
   GW_ASSIGN(auto thread, start_thread("gangway-resolve", [=] {
               answer->set_value(resolve(host, port, 0));
-              done->ring();
+              done->wake();
             }));
   if (poll_until(done->watch(), kNever)) return addresses.get();
   thread.detach();

@@ -15,7 +15,7 @@ namespace gangway {
 
 using SocketName = std::array<std::uint8_t, 8>;
 
-// All the ways to reach a listener. Its Unix sockets are found by name, in the caller's own
+// All the ways to reach a listener. Its Unix sockets are found by name, in the client's own
 // directories, since one volume may be mounted at a different path in each container.
 struct Endpoint {
   SocketName name{};

@@ -52,7 +52,7 @@ KeyId id_of(const Key& key) {
 }
 
 Handshake::Handshake(Descriptor socket, const Key& key)
-    : role_(Role::kCaller), socket_(std::move(socket)), key_(key), own_hello_(fresh_hello()) {
+    : role_(Role::kClient), socket_(std::move(socket)), key_(key), own_hello_(fresh_hello()) {
   own_hello_.replace(kPrefixBytes, sizeof(KeyId), wire::encode(id_of(key)));
 }
 
@@ -103,8 +103,8 @@ Result<bool> Handshake::read(std::size_t size) {
 
 std::string Handshake::proof_by(Role prover) const {
   const std::string hellos =
-      role_ == Role::kCaller ? own_hello_ + other_hello_ : other_hello_ + own_hello_;
-  return wire::encode(hmac(key_, (prover == Role::kCaller ? "caller" : "listener") + hellos));
+      role_ == Role::kClient ? own_hello_ + other_hello_ : other_hello_ + own_hello_;
+  return wire::encode(hmac(key_, (prover == Role::kClient ? "client" : "listener") + hellos));
 }
 
 Result<bool> Handshake::take_hello() {
@@ -114,8 +114,8 @@ Result<bool> Handshake::take_hello() {
   // Calling a free local port often enough makes TCP connect the socket to itself.
   if (received_ == own_hello_) return fail_errno("connect", ECONNREFUSED);
   other_hello_ = received_;
-  if (role_ == Role::kCaller) {
-    GW_TRY(write(proof_by(Role::kCaller)));
+  if (role_ == Role::kClient) {
+    GW_TRY(write(proof_by(Role::kClient)));
   } else {
     GW_ASSIGN(const auto id, wire::decode<KeyId>(received_.substr(kPrefixBytes, sizeof(KeyId))));
     key_ = find_key_(id).value_or(key_);
@@ -128,7 +128,7 @@ Result<bool> Handshake::take_proof() {
   GW_ASSIGN(const bool whole, read(kProofBytes));
   if (!whole) return false;
   const bool listening = role_ == Role::kListener;
-  const std::string expected = proof_by(listening ? Role::kCaller : Role::kListener);
+  const std::string expected = proof_by(listening ? Role::kClient : Role::kListener);
   const bool right = sodium_memcmp(expected.data(), received_.data(), kProofBytes) == 0;
   if (listening) GW_TRY(write(right ? proof_by(Role::kListener) : std::string(kProofBytes, '\0')));
   if (!right) return fail(cause::kWrongKey, "the keys differ");
@@ -137,9 +137,9 @@ Result<bool> Handshake::take_proof() {
 }
 
 Result<bool> Handshake::take_rank() {
-  GW_ASSIGN(const bool whole, read(sizeof caller_rank_));
+  GW_ASSIGN(const bool whole, read(sizeof client_rank_));
   if (!whole) return false;
-  GW_ASSIGN(caller_rank_, wire::decode<int>(received_));
+  GW_ASSIGN(client_rank_, wire::decode<int>(received_));
   stage_ = Stage::kDone;
   return true;
 }

@@ -12,25 +12,25 @@ namespace gangway {
 inline constexpr std::string_view kImpostor =
     "accepted by something that is not the peer, such as a proxy or a service mesh's sidecar";
 
-// Tells a listener that has several keys which of them a caller means to prove.
+// Tells a listener that has several keys which of them a client means to prove.
 using KeyId = std::array<std::uint8_t, 8>;
 KeyId id_of(const Key& key);
 
 // Mutual proof of the job's key, without blocking, so that many can run at once:
 //
-//   both:     magic, protocol version, a fresh challenge, which a caller begins with its key's id
-//   caller:   HMAC(key, "caller", both challenges)
+//   both:     magic, protocol version, a fresh challenge, which a client begins with its key's id
+//   client:   HMAC(key, "client", both challenges)
 //   listener: the same with "listener" if that was right, and zeros if not
-//   caller:   its rank
+//   client:   its rank
 //
 // A stranger gets nothing derived from the key and can make us hold only a few dozen bytes. A
-// caller may try many addresses at once: a listener counts only the connection on which the rank
+// client may try many addresses at once: a listener counts only the connection on which the rank
 // follows.
 class Handshake {
  public:
   using FindKey = std::function<std::optional<Key>(const KeyId&)>;
 
-  // The caller's side, whose socket may still be connecting.
+  // The client's side, whose socket may still be connecting.
   Handshake(Descriptor socket, const Key& key);
   // The listener's side.
   Handshake(Descriptor socket, FindKey find_key);
@@ -44,12 +44,12 @@ class Handshake {
 
   bool is_connected() const { return stage_ != Stage::kStarting; }
   bool proven() const { return stage_ >= Stage::kAwaitingRank; }
-  int caller_rank() const { return caller_rank_; }
+  int client_rank() const { return client_rank_; }
   Status announce(int rank);
   Descriptor take_socket() { return std::move(socket_); }
 
  private:
-  enum class Role { kCaller, kListener };
+  enum class Role { kClient, kListener };
   enum class Stage { kStarting, kAwaitingHello, kAwaitingProof, kAwaitingRank, kDone };
 
   Status write(std::string_view bytes);
@@ -69,7 +69,7 @@ class Handshake {
   std::string own_hello_;
   std::string other_hello_;
   std::string received_;
-  int caller_rank_ = -1;
+  int client_rank_ = -1;
 };
 
 // The key for calls to one rank, so that a call cannot be diverted to another member of the job.

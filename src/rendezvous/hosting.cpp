@@ -29,14 +29,14 @@ void refuse_used_id(const Result<Acceptor::Arrival>& arrival) {
 }
 
 struct RunningRoot {
-  RunningRoot(Bell stop_bell, Bell finished_bell)
+  RunningRoot(WakeFd stop_bell, WakeFd finished_bell)
       : stop(std::move(stop_bell)), finished(std::move(finished_bell)) {}
   ~RunningRoot() {
     stop.raise(fail(cause::kPeerLost, "the process that holds the rendezvous gave up").value());
   }
 
   Interruption stop;
-  Bell finished;
+  WakeFd finished;
   std::unique_ptr<Root> root;
   std::jthread thread;
 };
@@ -78,7 +78,7 @@ class Hosting {
   }
 
   Status add_preset(const UniqueId& id, Listeners listeners, std::vector<JobId> job_ids) {
-    // Callers may be waiting already, and are held at this lock until the root is known.
+    // Clients may be waiting already, and are held at this lock until the root is known.
     const std::lock_guard lock(mutex_);
     GW_ASSIGN(auto acceptor, Acceptor::start(std::move(listeners), id.key, starter_of(id)));
     add(id, {std::move(acceptor), std::move(job_ids)});
@@ -120,8 +120,8 @@ class Hosting {
 
   // Takes `first` only if it succeeds.
   Status start_root(const RootName& name, HostedRoot& hosted, Acceptor::Arrival& first) {
-    GW_ASSIGN(auto stop, Bell::create());
-    GW_ASSIGN(auto finished, Bell::create());
+    GW_ASSIGN(auto stop, WakeFd::create());
+    GW_ASSIGN(auto finished, WakeFd::create());
     auto running = std::make_unique<RunningRoot>(std::move(stop), std::move(finished));
     GW_ASSIGN(auto queue, AcceptQueue::attach(hosted.acceptor, name.second, refuse_used_id));
     AcceptQueue& arrivals = *queue;
@@ -140,7 +140,7 @@ class Hosting {
     lock.unlock();
     const Interruption::Scope scope(&running.stop);
     std::exchange(root, nullptr)->serve();
-    running.finished.ring();
+    running.finished.wake();
   }
 
   std::mutex sharing_mutex_;

@@ -11,7 +11,7 @@ namespace {
 
 enum Reach : std::uint8_t { kNone, kTcp, kUnix };
 
-struct PlacedCall {
+struct ConnectAttempt {
   int to = 0;
   std::uint8_t reach = kNone;
   std::string failure;
@@ -19,14 +19,14 @@ struct PlacedCall {
   static auto fields(auto& self) { return std::tie(self.to, self.reach, self.failure); }
 };
 
-PlacedCall call_to(int rank, const std::vector<PlacedCall>& calls) {
-  const auto found = std::ranges::find(calls, rank, &PlacedCall::to);
-  return found == calls.end() ? PlacedCall{} : *found;
+ConnectAttempt attempt_to(int rank, const std::vector<ConnectAttempt>& attempts) {
+  const auto found = std::ranges::find(attempts, rank, &ConnectAttempt::to);
+  return found == attempts.end() ? ConnectAttempt{} : *found;
 }
 
 // A peer that is stopped misses this call, and gets through with its own when it runs again.
-Result<Dialled> call(const Session& session, int own_rank, int rank, const Endpoint& endpoint,
-                     const PauseDetector& pauses) {
+Result<Dialled> connect_to(const Session& session, int own_rank, int rank, const Endpoint& endpoint,
+                           const PauseDetector& pauses) {
   const Deadline deadline = session.deadline();
   while (true) {
     const auto start = Clock::now();
@@ -37,12 +37,12 @@ Result<Dialled> call(const Session& session, int own_rank, int rank, const Endpo
   }
 }
 
-// Callers, kept by rank until they are asked for.
-class Lobby {
+// Clients, kept by rank until they are asked for.
+class PendingAccepts {
  public:
-  explicit Lobby(AcceptQueue& acceptor) : acceptor_(acceptor) {}
+  explicit PendingAccepts(AcceptQueue& acceptor) : acceptor_(acceptor) {}
 
-  Result<Connection> call_from(int rank, Deadline deadline) {
+  Result<Connection> connection_from(int rank, Deadline deadline) {
     while (!waiting_.contains(rank)) {
       if (!poll_until(acceptor_.watch(), deadline)) {
         return fail(cause::kPeerUnreachable, "the call from rank {} never arrived", rank);
@@ -65,32 +65,32 @@ Result<std::vector<Peer>> connect_peers(Session& session, AcceptQueue& acceptor,
                                         std::span<const Endpoint> endpoints,
                                         const PauseDetector& pauses) {
   std::vector<Peer> peers;
-  std::vector<PlacedCall> own_calls;
+  std::vector<ConnectAttempt> own_attempts;
   for (const int rank : ranks) {
-    auto dialled = call(session, own_rank, rank, endpoints[rank], pauses);
+    auto dialled = connect_to(session, own_rank, rank, endpoints[rank], pauses);
     if (dialled) {
-      own_calls.push_back({rank, dialled->connection.carries_descriptors() ? kUnix : kTcp, ""});
+      own_attempts.push_back({rank, dialled->connection.carries_descriptors() ? kUnix : kTcp, ""});
       peers.push_back({rank, std::move(dialled->connection), dialled->passed_over});
     } else if (dialled.error().code == Code::kExhausted) {
       return fail(dialled.error());
     } else {
-      own_calls.push_back({rank, kNone, dialled.error().detail});
+      own_attempts.push_back({rank, kNone, dialled.error().detail});
       peers.push_back({rank, {}, dialled.error().detail});
     }
   }
 
   // Both sides called. Both keep the better call, or of equals the lower rank's.
-  GW_ASSIGN(const auto calls, session.gather_from(ranks, own_calls));
-  Lobby lobby(acceptor);
+  GW_ASSIGN(const auto attempts, session.gather_from(ranks, own_attempts));
+  PendingAccepts accepts(acceptor);
   for (Peer& peer : peers) {
-    const PlacedCall ours = call_to(peer.rank, own_calls);
-    const PlacedCall theirs = call_to(own_rank, calls[&peer - peers.data()]);
+    const ConnectAttempt ours = attempt_to(peer.rank, own_attempts);
+    const ConnectAttempt theirs = attempt_to(own_rank, attempts[&peer - peers.data()]);
     if (ours.reach == kNone && theirs.reach == kNone) {
       return fail(cause::kPeerUnreachable, "rank {} {}; rank {} {}", own_rank, ours.failure,
                   peer.rank, theirs.failure);
     }
     if (theirs.reach > ours.reach || (theirs.reach == ours.reach && peer.rank < own_rank)) {
-      GW_ASSIGN(peer.connection, lobby.call_from(peer.rank, session.deadline()));
+      GW_ASSIGN(peer.connection, accepts.connection_from(peer.rank, session.deadline()));
     }
   }
   return peers;

@@ -8,7 +8,7 @@
 
 #include "base/interruption.h"
 #include "base/log.h"
-#include "rendezvous/digest.h"
+#include "rendezvous/compress.h"
 #include "topology/neighbourhood.h"
 
 namespace gangway {
@@ -85,13 +85,13 @@ void Root::answer() {
   all.reserve(members_.size());
   for (auto& [rank, member] : members_)
     all.push_back(*std::exchange(member.contribution, std::nullopt));
-  const Reply whole{condense(all), std::nullopt};
+  const Reply whole{compress_contributions(all), std::nullopt};
   const auto reply_to = [&](const Member& member) {
     std::vector<std::string> some;
     for (const int wanted : member.wanted.value_or(std::vector<int>())) {
       if (wanted >= 0 && wanted < ranks_) some.push_back(all[wanted]);
     }
-    const Reply part{condense(some), std::nullopt};
+    const Reply part{compress_contributions(some), std::nullopt};
     // A rank that has gone shows in the next round, or to the peers that need it.
     member.connection.send(member.wanted ? part : whole, deadline_);
   };

@@ -4,8 +4,8 @@
 
 #include "base/interruption.h"
 #include "base/log.h"
+#include "rendezvous/compress.h"
 #include "rendezvous/dial.h"
-#include "rendezvous/digest.h"
 #include "rendezvous/hosting.h"
 #include "rendezvous/listeners.h"
 
@@ -59,12 +59,12 @@ Result<Reply> Session::ask(Request request, Deadline deadline, Clock::duration g
   return fail(cause::kPeerLost, "{} closed its connection", holder_);
 }
 
-Result<std::vector<std::string>> Session::exchange(Request request) {
+Result<std::vector<std::string>> Session::run_round(Request request) {
   const std::size_t expected = request.wanted ? request.wanted->size() : ranks_;
   root_knows_ = true;
   GW_ASSIGN(const Reply reply, ask(std::move(request), deadline(), kGrace));
   if (reply.failure) return fail(reply.failure->open());
-  GW_ASSIGN(auto contributions, expand(reply.contributions));
+  GW_ASSIGN(auto contributions, decompress_contributions(reply.contributions));
   if (contributions.size() != expected) {
     return fail(Code::kRemote, "the root answered for {} ranks", contributions.size());
   }

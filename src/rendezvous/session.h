@@ -33,15 +33,15 @@ class Session {
   // Everybody's value, by rank.
   template <class T>
   Result<std::vector<T>> all_gather(const T& own, bool last_round = false) {
-    return exchange({.last_round = last_round, .contribution = wire::encode(own)})
+    return run_round({.last_round = last_round, .contribution = wire::encode(own)})
         .and_then(wire::decode_each<T>);
   }
 
   // All take part, and each gets only the values of the ranks that it names, in that order.
   template <class T>
   Result<std::vector<T>> gather_from(std::span<const int> ranks, const T& own) {
-    return exchange({.contribution = wire::encode(own),
-                     .wanted = std::vector(ranks.begin(), ranks.end())})
+    return run_round({.contribution = wire::encode(own),
+                      .wanted = std::vector(ranks.begin(), ranks.end())})
         .and_then(wire::decode_each<T>);
   }
 
@@ -50,7 +50,7 @@ class Session {
   Error abandon(const Error& error);
 
  private:
-  Result<std::vector<std::string>> exchange(Request request);
+  Result<std::vector<std::string>> run_round(Request request);
   Result<Reply> ask(Request request, Deadline deadline, Clock::duration grace);
 
   UniqueId id_;

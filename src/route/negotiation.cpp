@@ -6,8 +6,8 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "cause/sent_error.h"
+#include "route/compare_speed.h"
 #include "route/probe.h"
-#include "route/race.h"
 
 namespace gangway {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kFlagPageBytes = 64 * kKiB;  // A whole page, on any system.
 
 // How one side fared at one stage.
-struct Verdict {
+struct StepResult {
   std::optional<SentError> failure;
   std::string handle;
   ProbeSeed seed{};
@@ -45,7 +45,7 @@ std::string line_by_line(const std::vector<Refusal>& refusals) {
   return lines;
 }
 
-// Keeps a refusal, and passes any other error on. Methods that fail alike make one refusal.
+// Keeps a refusal, and passes any other error on. Transports that fail alike make one refusal.
 Status record(const Route& route, const Error& error, std::vector<Refusal>& refusals) {
   if (!is_refusal(error)) return fail(error);
   const auto alike = std::ranges::find(refusals, error.cause, &Refusal::cause);
@@ -59,14 +59,14 @@ Status record(const Route& route, const Error& error, std::vector<Refusal>& refu
 
 class Negotiation {
  public:
-  Negotiation(const Pair& pair, const Terms& terms) : pair_(pair), terms_(terms) {}
+  Negotiation(const Pair& pair, const LinkRequest& request) : pair_(pair), request_(request) {}
 
   Result<Link> run() {
     std::vector<Refusal> refusals;
-    for (const Route& route : terms_.routes) {
+    for (const Route& route : request_.routes) {
       std::vector<Refusal> of_route;
       GW_ASSIGN(Link link, try_until_unpaused(route, of_route));
-      if (link.method) {
+      if (link.transport) {
         link.refusals = std::move(refusals);
         return link;
       }
@@ -78,12 +78,12 @@ class Negotiation {
 
  private:
   BoxSize size_on(const Route& route) const {
-    return {terms_.peers == 0 ? 0 : terms_.executor.inbox_bytes(route.medium, terms_.peers),
-            terms_.has_fifos ? terms_.executor.fifo_bytes(route.medium, terms_.ranks) : 0};
+    return {request_.peers == 0 ? 0 : request_.executor.inbox_bytes(route.medium, request_.peers),
+            request_.has_fifos ? request_.executor.fifo_bytes(route.medium, request_.ranks) : 0};
   }
 
   const Route& host_route() const {
-    return *std::ranges::find(terms_.routes, Medium::kHostMemory, &Route::medium);
+    return *std::ranges::find(request_.routes, Medium::kHostMemory, &Route::medium);
   }
 
   Result<Link> try_until_unpaused(const Route& route, std::vector<Refusal>& refusals) {
@@ -92,66 +92,67 @@ class Negotiation {
       route_began_ = Clock::now();
       either_was_paused_ = false;
       GW_ASSIGN(Link link, try_route(route, allows(route), size_on(route), refusals));
-      if (link.method && route.medium == Medium::kRelay) GW_TRY(add_companion(link, refusals));
-      if (link.method && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
-      if (link.method || !either_was_paused_ || std::ranges::none_of(refusals, may_be_a_timeout)) {
+      if (link.transport && route.medium == Medium::kRelay) GW_TRY(add_companion(link, refusals));
+      if (link.transport && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
+      if (link.transport || !either_was_paused_ ||
+          std::ranges::none_of(refusals, may_be_a_timeout)) {
         return link;
       }
     }
   }
 
-  // A link without a method if the route was refused.
+  // A link without a transport if the route was refused.
   Result<Link> try_route(const Route& route, Status allowed, BoxSize size,
                          std::vector<Refusal>& refusals) {
-    auto methods = std::move(allowed).and_then([&] { return route.methods(pair_); });
-    if (const auto agreed = agree(status_of(methods)); !agreed) {
+    auto transports = std::move(allowed).and_then([&] { return route.transports(pair_); });
+    if (const auto agreed = agree(status_of(transports)); !agreed) {
       GW_TRY(record(route, agreed.error(), refusals));
       return Link{};
     }
-    for (std::unique_ptr<Method>& method : *methods) {
-      const Status worked = try_method(*method, size.total());
-      if (worked) return Link{&route, std::move(method), size, {}};
+    for (std::unique_ptr<Transport>& transport : *transports) {
+      const Status worked = try_transport(*transport, size.total());
+      if (worked) return Link{&route, std::move(transport), size, {}};
       // A kernel that still hangs on this memory would also hang its release.
-      if (std::exchange(probe_hangs_, false)) std::ignore = method.release();
-      method.reset();
+      if (std::exchange(probe_hangs_, false)) std::ignore = transport.release();
+      transport.reset();
       GW_TRY(record(route, worked.error(), refusals));
-      // The other methods would send their pattern down the same wires.
+      // The other transports would send their pattern down the same wires.
       if (worked.error().cause == &cause::kProbeTimedOut) break;
     }
     return Link{};
   }
 
   // Gives a relay its host channel, whatever the settings say of that as a route. Takes the link's
-  // method away if there is none to be had, or if it is allowed and faster.
+  // transport away if there is none to be had, or if it is allowed and faster.
   Status add_companion(Link& link, std::vector<Refusal>& refusals) {
     const Route& host = host_route();
     GW_ASSIGN(Link companion, try_route(host, {}, size_on(host), refusals));
     for (Refusal& refusal : refusals) refusal.route = link.route->name;
-    if (!companion.method) {
+    if (!companion.transport) {
       link = {};
       return {};
     }
-    link.companion = std::move(companion.method);
+    link.companion = std::move(companion.transport);
     link.companion_size = companion.size;
 
     if (const auto both_allow = agree(allows(host)); !both_allow) {
       return is_refusal(both_allow.error()) ? Status() : fail(both_allow.error());
     }
     const auto won =
-        agree(race_against_host(pair_, *link.method, *link.companion,
-                                std::min(link.size.total() / 2, link.companion_size.total())));
+        agree(compare_speed(pair_, *link.transport, *link.companion,
+                            std::min(link.size.total() / 2, link.companion_size.total())));
     if (won) return {};
     return record(*std::exchange(link, {}).route, won.error(), refusals);
   }
 
   // Also under `fused`, since a relay between two other ranks would make this pair's stream wait.
   Status add_host_flags(Link& link) {
-    if (terms_.peers == 0 ||
-        (terms_.executor.kind == ExecutorChoice::Kind::kFused && terms_.ranks == 2))
+    if (request_.peers == 0 ||
+        (request_.executor.kind == ExecutorChoice::Kind::kFused && request_.ranks == 2))
       return {};
     std::vector<Refusal> ignored;
     GW_ASSIGN(Link page, try_route(host_route(), {}, {kFlagPageBytes, 0}, ignored));
-    link.companion = std::move(page.method);
+    link.companion = std::move(page.transport);
     link.companion_size = page.size;
     return {};
   }
@@ -160,21 +161,22 @@ class Negotiation {
     if (route.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1) {
       return fail(cause::kShmDisabled, "NCCL_SHM_DISABLE=1");
     }
-    if (terms_.required.empty() || std::ranges::count(terms_.required, route.name) > 0) return {};
-    return fail(cause::kRouteExcluded, "GANGWAY_REQUIRE={}", join(terms_.required, ","));
+    if (request_.required.empty() || std::ranges::count(request_.required, route.name) > 0)
+      return {};
+    return fail(cause::kRouteExcluded, "GANGWAY_REQUIRE={}", join(request_.required, ","));
   }
 
-  Status try_method(Method& method, std::size_t bytes) {
+  Status try_transport(Transport& transport, std::size_t bytes) {
     seed_ = random_bytes<sizeof seed_>();
-    const Result<Offer> ours = method.offer(pair_, bytes);
-    Offer theirs;
+    const Result<InboxHandle> ours = transport.export_inbox(pair_, bytes);
+    InboxHandle theirs;
     GW_ASSIGN(const ProbeSeed their_seed, agree(status_of(ours), ours ? &*ours : nullptr, &theirs));
-    GW_TRY(agree(method.accept(pair_, theirs, bytes)));
-    GW_TRY(agree_on_probe(write_pattern(pair_, method.outbox(), their_seed)));
-    if (Proxy* proxy = method.proxy()) {
+    GW_TRY(agree(transport.import_peer(pair_, theirs, bytes)));
+    GW_TRY(agree_on_probe(write_pattern(pair_, transport.outbox(), their_seed)));
+    if (Proxy* proxy = transport.proxy()) {
       GW_TRY(agree(proxy->copy_and_wait(kProbed, after(pair_.probe_time))));
     }
-    return agree_on_probe(check_pattern(pair_, method.inbox(), seed_));
+    return agree_on_probe(check_pattern(pair_, transport.inbox(), seed_));
   }
 
   Status agree_on_probe(const Status& ours) {
@@ -183,23 +185,23 @@ class Negotiation {
   }
 
   // Succeeds only if both sides did, with the peer's seed.
-  Result<ProbeSeed> agree(const Status& ours, const Offer* offered = nullptr,
-                          Offer* received = nullptr) {
+  Result<ProbeSeed> agree(const Status& ours, const InboxHandle* exported = nullptr,
+                          InboxHandle* received = nullptr) {
     GW_TRY(check_interruption());
     // The peer learns of a fatal error from the root, like every other rank.
     if (!ours && !is_refusal(ours.error())) return fail(ours.error());
     // The driver and UCX do not say when that is why they failed.
     if (!ours) GW_TRY(require_descriptors(2, "trying a route"));
-    Verdict own{std::nullopt, offered == nullptr ? "" : offered->handle, seed_,
-                pair_.was_paused_since(route_began_)};
+    StepResult own{std::nullopt, exported == nullptr ? "" : exported->handle, seed_,
+                   pair_.was_paused_since(route_began_)};
     if (!ours) own.failure = SentError::from(ours.error());
 
     const Connection& connection = pair_.peer.connection;
-    GW_TRY(
-        connection.send(own, pair_.deadline, offered == nullptr ? nullptr : &offered->descriptor));
+    GW_TRY(connection.send(own, pair_.deadline,
+                           exported == nullptr ? nullptr : &exported->descriptor));
     GW_ASSIGN(const auto other,
-              connection.receive<Verdict>(pair_.deadline,
-                                          received == nullptr ? nullptr : &received->descriptor));
+              connection.receive<StepResult>(
+                  pair_.deadline, received == nullptr ? nullptr : &received->descriptor));
     either_was_paused_ |= own.was_paused || other.was_paused;
     if (own.failure || other.failure) {
       return fail(pair_.rank < pair_.peer.rank
@@ -225,7 +227,7 @@ class Negotiation {
   }
 
   const Pair& pair_;
-  const Terms& terms_;
+  const LinkRequest& request_;
   ProbeSeed seed_{};
   bool probe_hangs_ = false;
   Clock::time_point route_began_;
@@ -246,12 +248,12 @@ bool Link::is_slower_than_need_be() const {
 }
 
 std::string Link::describe(int rank, int peer) const {
-  return text("ranks {} and {} use the {} route ({}){}", rank, peer, route->name, method->name(),
+  return text("ranks {} and {} use the {} route ({}){}", rank, peer, route->name, transport->name(),
               line_by_line(refusals));
 }
 
-Result<Link> negotiate(const Pair& pair, const Terms& terms) {
-  return Negotiation(pair, terms).run();
+Result<Link> negotiate(const Pair& pair, const LinkRequest& request) {
+  return Negotiation(pair, request).run();
 }
 
 }  // namespace gangway

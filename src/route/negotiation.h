@@ -27,13 +27,13 @@ struct BoxSize {
 // Two ranks, joined.
 struct Link {
   const Route* route = nullptr;
-  std::unique_ptr<Method> method;
+  std::unique_ptr<Transport> transport;
   BoxSize size;
   std::vector<Refusal> refusals;  // Of the faster routes.
 
   // In host memory. A relay's carries small messages. A direct link's, if it could be made, holds
   // the flags that a stream waits on, so that the CPU can end those waits.
-  std::unique_ptr<Method> companion{};
+  std::unique_ptr<Transport> companion{};
   BoxSize companion_size{};
 
   // Whether it goes through host memory or a network for a reason that nobody asked for and a user
@@ -42,7 +42,7 @@ struct Link {
   std::string describe(int rank, int peer) const;
 };
 
-struct Terms {
+struct LinkRequest {
   std::span<const Route> routes;
   std::vector<std::string> required;  // Empty if any route will do.
   ExecutorChoice executor;
@@ -52,8 +52,8 @@ struct Terms {
 };
 
 // Run by both ranks at once. They move through the routes in step and end with the same result: the
-// first method that carried a pattern both ways, and the same refusals for the routes before it.
-Result<Link> negotiate(const Pair& pair, const Terms& terms);
+// first transport that carried a pattern both ways, and the same refusals for the routes before it.
+Result<Link> negotiate(const Pair& pair, const LinkRequest& request);
 
 // Whether a pair on that route would be faster with that refusal mended.
 bool costs_speed(const Route& taken, const Cause& refusal);

@@ -10,7 +10,7 @@
 namespace gangway {
 
 // Whoever copies one link's outbox to the peer's inbox, where those are not the same memory: the
-// broker on `relay`, and a thread of this process on `net`. The link's Method provides it. The
+// broker on `relay`, and a thread of this process on `net`. The link's Transport provides it. The
 // negotiation calls copy_and_wait(), and the health monitor calls the rest from its own thread.
 class Proxy {
  public:

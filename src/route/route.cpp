@@ -10,10 +10,10 @@
 namespace gangway {
 
 std::span<const Route> all_routes() {
-  static constexpr std::array kRoutes{Route{"direct", Medium::kGpuMemory, direct_methods},
-                                      Route{"relay", Medium::kRelay, relay_methods},
-                                      Route{"host", Medium::kHostMemory, host_methods},
-                                      Route{"net", Medium::kNetwork, net_methods}};
+  static constexpr std::array kRoutes{Route{"direct", Medium::kGpuMemory, direct_transports},
+                                      Route{"relay", Medium::kRelay, relay_transports},
+                                      Route{"host", Medium::kHostMemory, host_transports},
+                                      Route{"net", Medium::kNetwork, net_transports}};
   return kRoutes;
 }
 

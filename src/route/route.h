@@ -11,11 +11,11 @@
 #include "route/proxy.h"
 #include "topology/identity.h"
 
-// A route decides where two ranks' inboxes live. To add one, implement a Method and list the route
-// in route.cpp; trying, verifying, agreeing and recording are the negotiation's.
+// A route decides where two ranks' inboxes live. To add one, implement a Transport and list the
+// route in route.cpp; trying, verifying, agreeing and recording are the negotiation's.
 //
-// An error with a cause whose code is kSystem is a refusal, and the next method gets its turn. Any
-// other error ends init.
+// An error with a cause whose code is kSystem is a refusal, and the next transport gets its turn.
+// Any other error ends init.
 
 namespace gangway {
 
@@ -38,27 +38,27 @@ struct Pair {
 };
 
 // What the peer needs to map an inbox.
-struct Offer {
+struct InboxHandle {
   std::string handle;
   Descriptor descriptor;
 };
 
 // One way of making a route. Owns the memory and the mappings.
-class Method {
+class Transport {
  public:
-  Method() = default;
-  Method(const Method&) = delete;
-  Method& operator=(const Method&) = delete;
-  virtual ~Method() = default;
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
 
   virtual const char* name() const = 0;
   // Whether it shows that each rank's GPU is open to the other.
   virtual bool needs_open_gpus() const { return false; }
 
   // Creates this rank's inbox, zeroed.
-  virtual Result<Offer> offer(const Pair& pair, std::size_t bytes) = 0;
+  virtual Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) = 0;
   // Maps the peer's, which has the same size.
-  virtual Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) = 0;
+  virtual Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) = 0;
 
   // As the executor addresses them.
   virtual std::byte* inbox() const = 0;
@@ -76,8 +76,8 @@ class Method {
 struct Route {
   const char* name;
   Medium medium;
-  // The methods to try, best first and the same on both ranks, or why there is none.
-  Result<std::vector<std::unique_ptr<Method>>> (*methods)(const Pair& pair);
+  // The transports to try, best first and the same on both ranks, or why there is none.
+  Result<std::vector<std::unique_ptr<Transport>>> (*transports)(const Pair& pair);
 };
 
 // Fastest first.

@@ -2,12 +2,12 @@
 
 #include <sys/socket.h>
 
-#include "broker/inbound.h"
 #include "broker/metrics.h"
+#include "broker/request_parser.h"
 #include "channel/doorbells.h"
 #include "fuzz/readers.h"
+#include "rendezvous/compress.h"
 #include "rendezvous/connection.h"
-#include "rendezvous/digest.h"
 #include "rendezvous/handshake.h"
 #include "rendezvous/messages.h"
 #include "rendezvous/unique_id.h"
@@ -31,14 +31,14 @@ std::array<Descriptor, 2> socket_holding(std::string_view input) {
 }
 
 int feed_broker_requests(std::string_view input) {
-  broker::Inbound inbound;
+  broker::RequestParser parser;
   int understood = 0;
   // In pieces of changing size.
   for (std::size_t piece = input.size() % 7 + 1; !input.empty(); piece = piece * 5 % 97) {
-    insist(inbound.wanted() > 0 && inbound.wanted() <= kLargestBrokerRequest, "bounded memory");
-    const std::string_view bytes = input.substr(0, std::min(piece, inbound.wanted()));
+    insist(parser.wanted() > 0 && parser.wanted() <= kLargestBrokerRequest, "bounded memory");
+    const std::string_view bytes = input.substr(0, std::min(piece, parser.wanted()));
     input.remove_prefix(bytes.size());
-    const auto request = inbound.take(bytes);
+    const auto request = parser.take(bytes);
     if (!request) break;
     if (!*request) continue;
     insist((*request)->slot_bytes <= 2 * Extent::kLargestBox, "bounded slots");
@@ -126,13 +126,15 @@ std::vector<std::string> root_message_seeds() {
 }
 
 int feed_digest(std::string_view input) {
-  const auto all = expand(input);
-  if (all) insist(expand(condense(*all)).value() == *all, "it condenses again");
+  const auto all = decompress_contributions(input);
+  if (all)
+    insist(decompress_contributions(compress_contributions(*all)).value() == *all,
+           "it condenses again");
   return all ? 1 : 0;
 }
 
 std::vector<std::string> digest_seeds() {
-  return {condense(
+  return {compress_contributions(
       std::vector<std::string>{"rank 0 of many", "rank 1 of many", "", std::string(300, 'x')})};
 }
 

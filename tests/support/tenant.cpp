@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/random.h"
-#include "broker/door.h"
+#include "broker/socket_file.h"
 #include "support/expect.h"
 
 namespace gangway::test {

@@ -17,22 +17,23 @@ namespace {
 
 enum class Flaw { kNone, kImportFails, kWritesVanish, kOutOfMemory };
 
-// The real host method, which misbehaves on rank 1 alone.
-class FlawedMethod final : public Method {
+// The real host transport, which misbehaves on rank 1 alone.
+class FlawedTransport final : public Transport {
  public:
-  FlawedMethod(std::unique_ptr<Method> real, Flaw flaw) : real_(std::move(real)), flaw_(flaw) {}
+  FlawedTransport(std::unique_ptr<Transport> real, Flaw flaw)
+      : real_(std::move(real)), flaw_(flaw) {}
 
   const char* name() const override { return "flawed"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     if (flaw_ == Flaw::kOutOfMemory) return fail_errno("allocating", ENOMEM);
-    return real_->offer(pair, bytes);
+    return real_->export_inbox(pair, bytes);
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
+  Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) override {
     if (flaw_ == Flaw::kImportFails) return fail(cause::kPeerGpuHidden, "error 101");
     if (flaw_ == Flaw::kWritesVanish) nowhere_.resize(bytes);
-    return real_->accept(pair, offer, bytes);
+    return real_->import_peer(pair, exported, bytes);
   }
 
   std::byte* inbox() const override { return real_->inbox(); }
@@ -41,24 +42,24 @@ class FlawedMethod final : public Method {
   }
 
  private:
-  std::unique_ptr<Method> real_;
+  std::unique_ptr<Transport> real_;
   Flaw flaw_;
   mutable std::vector<std::byte> nowhere_;
 };
 
 template <Flaw kFlaw>
-Result<std::vector<std::unique_ptr<Method>>> flawed_methods(const Pair& pair) {
-  GW_ASSIGN(auto methods, host_methods(pair));
-  methods[0] =
-      std::make_unique<FlawedMethod>(std::move(methods[0]), pair.rank == 1 ? kFlaw : Flaw::kNone);
-  return methods;
+Result<std::vector<std::unique_ptr<Transport>>> flawed_transports(const Pair& pair) {
+  GW_ASSIGN(auto transports, host_transports(pair));
+  transports[0] = std::make_unique<FlawedTransport>(std::move(transports[0]),
+                                                    pair.rank == 1 ? kFlaw : Flaw::kNone);
+  return transports;
 }
 
 template <Flaw kFlaw>
 std::array<Result<Link>, 2> negotiate_with(
     const std::vector<std::string>& required_by_rank_0 = {}) {
-  static constexpr std::array kRoutes{Route{"fast", Medium::kHostMemory, flawed_methods<kFlaw>},
-                                      Route{"host", Medium::kHostMemory, host_methods}};
+  static constexpr std::array kRoutes{Route{"fast", Medium::kHostMemory, flawed_transports<kFlaw>},
+                                      Route{"host", Medium::kHostMemory, host_transports}};
   auto ends = open_socket_pair();
   EXPECT_TRUE(ends);
   const auto side = [&](int rank) {
@@ -90,9 +91,9 @@ TEST(Negotiation, TheFirstRouteThatWorksWinsAndItsSlotsAreZero) {
     const Link link = must(std::move(side));
     EXPECT_STREQ(link.route->name, "fast");
     EXPECT_TRUE(link.refusals.empty());
-    EXPECT_EQ(
-        std::count(link.method->inbox(), link.method->inbox() + link.size.total(), std::byte{}),
-        link.size.total());
+    EXPECT_EQ(std::count(link.transport->inbox(), link.transport->inbox() + link.size.total(),
+                         std::byte{}),
+              link.size.total());
   }
 }
 

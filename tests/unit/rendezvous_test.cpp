@@ -3,8 +3,8 @@
 
 #include "base/random.h"
 #include "rendezvous/accept_queue.h"
+#include "rendezvous/compress.h"
 #include "rendezvous/dial.h"
-#include "rendezvous/digest.h"
 #include "rendezvous/hosting.h"
 #include "rendezvous/interfaces.h"
 #include "rendezvous/session.h"
@@ -54,10 +54,10 @@ TEST(UniqueId, HasRoomForTheAddressesOfAMachineWithManyCards) {
 TEST(Digest, AThousandLikeContributionsCostLittleMoreThanTheirDifferences) {
   std::vector<std::string> all{"", std::string(1000, 'x')};
   for (int rank = 0; rank < 1000; ++rank) all.push_back(text("{:-^200}", 1000 + rank));
-  const std::string condensed = condense(all);
+  const std::string condensed = compress_contributions(all);
   EXPECT_LT(condensed.size(), 8000);
-  EXPECT_EQ(must(expand(condensed)), all);
-  EXPECT_FALSE(expand(condensed.substr(0, condensed.size() - 1)));
+  EXPECT_EQ(must(decompress_contributions(condensed)), all);
+  EXPECT_FALSE(decompress_contributions(condensed.substr(0, condensed.size() - 1)));
 }
 
 TEST(Root, ServesAThousandRanksAndTellsEachOnlyWhatItAsks) {

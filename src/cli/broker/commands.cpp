@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "base/settings.h"
-#include "broker/door.h"
 #include "broker/metrics.h"
+#include "broker/socket_file.h"
 #include "cli/broker/status_report.h"
 #include "cli/exit_status.h"
 #include "cli/run/run.h"

@@ -16,7 +16,7 @@ namespace gangway::cli {
 namespace {
 
 // Takes all the descriptors that it may, and lets no uid have more than half of those to spare.
-broker::Usage fit_to_descriptors(broker::Usage quota, const broker::Journal& journal) {
+broker::Usage fit_to_descriptors(broker::Usage quota, const broker::Log& log) {
   constexpr rlim_t kReserved = 768;  // For CUDA, and for connections that have not yet spoken.
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return quota;
@@ -24,28 +24,27 @@ broker::Usage fit_to_descriptors(broker::Usage quota, const broker::Journal& jou
   ::setrlimit(RLIMIT_NOFILE, &limit);
   const std::uint64_t share = std::max(limit.rlim_max, kReserved + 128) / 2 - kReserved / 2;
   if (share >= quota.clients) return quota;
-  journal.note(text("`ulimit -Hn` is {}, so each uid may have {} clients", limit.rlim_max, share));
+  log.note(text("`ulimit -Hn` is {}, so each uid may have {} clients", limit.rlim_max, share));
   return {share, quota.slot_bytes};
 }
 
-void log_start(const broker::Journal& journal, const broker::Report& report,
-               const std::string& directory) {
+void log_start(const broker::Log& log, const broker::Report& report, const std::string& directory) {
   for (const broker::GpuReport& gpu : report.gpus) {
-    if (gpu.exclusive) journal.note(text("{} is in exclusive mode, and not served", gpu.uuid));
+    if (gpu.exclusive) log.note(text("{} is in exclusive mode, and not served", gpu.uuid));
   }
   int through = 0;
   for (const broker::CopyCheck& copy : report.start_check.copies) {
     if (copy.failure.empty()) {
       ++through;
     } else {
-      journal.note(text("no relay from {} to {}: {}", copy.from, copy.to, copy.failure));
+      log.note(text("no relay from {} to {}: {}", copy.from, copy.to, copy.failure));
     }
   }
   if (!report.start_check.incomplete.empty()) {
-    journal.note(text("copies not checked: {}", report.start_check.incomplete));
+    log.note(text("copies not checked: {}", report.start_check.incomplete));
   }
-  journal.note(text("ready in {}, with {} GPUs; {} of {} test copies got through", directory,
-                    report.gpus.size(), through, report.start_check.copies.size()));
+  log.note(text("ready in {}, with {} GPUs; {} of {} test copies got through", directory,
+                report.gpus.size(), through, report.start_check.copies.size()));
 }
 
 }  // namespace
@@ -56,22 +55,22 @@ Status run_broker(const BrokerOptions& options, const Descriptor& owner) {
       options.directory.empty() ? broker_directories().front() : options.directory;
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
   std::signal(SIGCHLD, SIG_DFL);
-  broker::Journal journal(options.quiet);
-  const broker::Usage quota = fit_to_descriptors(options.quota, journal);
+  broker::Log log(options.quiet);
+  const broker::Usage quota = fit_to_descriptors(options.quota, log);
   GW_ASSIGN(const auto signals, broker::take_stop_signals());
   std::optional<broker::HttpServer> http;
   if (!options.http_address.empty()) {
     GW_ASSIGN(http, broker::HttpServer::listen(options.http_address));
   }
   // Open from here on, so that a rank that starts with the broker waits for it.
-  GW_ASSIGN(const auto door, broker::Door::open(directory));
-  GW_ASSIGN(auto fleet,
-            broker::Fleet::discover(options.skip_check ? broker::StartCheck{{}, "--skip-check"}
-                                                       : check_copies_beside_kernels(timeout)));
-  broker::Switchboard switchboard(std::move(fleet), quota, journal);
-  log_start(journal, switchboard.report(std::nullopt), directory);
+  GW_ASSIGN(const auto socket_file, broker::SocketFile::open(directory));
+  GW_ASSIGN(auto pool,
+            broker::GpuPool::discover(options.skip_check ? broker::StartCheck{{}, "--skip-check"}
+                                                         : check_copies_beside_kernels(timeout)));
+  broker::ClientManager clients(std::move(pool), quota, log);
+  log_start(log, clients.report(std::nullopt), directory);
   if (owner) GW_TRY(check_errno(::write(owner.get(), "x", 1), "write"));
-  broker::serve({door, http, signals, owner}, switchboard, journal);
+  broker::serve({socket_file, http, signals, owner}, clients, log);
   return {};
 }
 

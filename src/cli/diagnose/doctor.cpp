@@ -1,7 +1,7 @@
 #include "base/settings.h"
 #include "cli/diagnose/commands.h"
+#include "cli/diagnose/pair_timing.h"
 #include "cli/diagnose/probe.h"
-#include "cli/diagnose/rounds.h"
 #include "cli/exit_status.h"
 #include "diagnose/doctor/checks.h"
 
@@ -67,7 +67,7 @@ class Doctor {
         std::ranges::none_of(record.own.complaints, [](const Checkup::Complaint& complaint) {
           return complaint.cause == diagnosis::kCheckFailed.id && complaint.at.file == "GPUs";
         });
-    const Status done = is_safe ? make_rounds(library_, place, get_id, here_, record)
+    const Status done = is_safe ? time_pairs(library_, place, get_id, here_, record)
                                 : fail(Code::kSystem, "the GPU's driver does not answer");
     if (!done && exit_status_of(done.error()) == kBadUsage) return fail(done.error());
     if (!done && place.rank != 0) {
@@ -94,7 +94,7 @@ class Doctor {
   }
 
   const DoctorOptions& options_;
-  diagnose::Surroundings here_;
+  diagnose::Environment here_;
   Library library_;
 };
 

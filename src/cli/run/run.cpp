@@ -10,7 +10,7 @@
 #include "cli/exit_status.h"
 #include "cli/process/pid_number.h"
 #include "cli/run/preload.h"
-#include "cli/run/stand_in.h"
+#include "cli/run/supervisor.h"
 
 namespace gangway::cli {
 namespace {
@@ -70,7 +70,7 @@ int run(const std::vector<std::string>& command) {
                       // one.
   leave_descriptors_to_program(listener.get());
 
-  const int ended = stand_in_for(*program);
+  const int ended = supervise(*program);
   warn_unless_called(listener, command.front());
   return end_like(ended);
 }

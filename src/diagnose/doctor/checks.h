@@ -1,37 +1,37 @@
 #pragma once
 
 #include "diagnose/doctor/checkup.h"
-#include "diagnose/doctor/surroundings.h"
+#include "diagnose/doctor/environment.h"
 
 // Any check may hang or crash in a driver, so each is meant for a process of its own.
 
 namespace gangway::diagnose::checks {
 
 // gpus.cpp
-void versions(const Surroundings& here, Checkup& out);
-void gpus(const Surroundings& here, Checkup& out);
-void imex(const Surroundings& here, Checkup& out);
+void versions(const Environment& here, Checkup& out);
+void gpus(const Environment& here, Checkup& out);
+void imex(const Environment& here, Checkup& out);
 
 // container.cpp
-void namespaces(const Surroundings& here, Checkup& out);
-void shared_memory(const Surroundings& here, Checkup& out);
-void meeting_directory(const Surroundings& here, Checkup& out);
-void broker(const Surroundings& here, Checkup& out);
-void mesh(const Surroundings& here, Checkup& out);
+void namespaces(const Environment& here, Checkup& out);
+void shared_memory(const Environment& here, Checkup& out);
+void meeting_directory(const Environment& here, Checkup& out);
+void broker(const Environment& here, Checkup& out);
+void mesh(const Environment& here, Checkup& out);
 
 // rdma.cpp
-void rdma(const Surroundings& here, Checkup& out);
+void rdma(const Environment& here, Checkup& out);
 
 // platform.cpp
-void pcie(const Surroundings& here, Checkup& out);
-void virtual_machine(const Surroundings& here, Checkup& out);
+void pcie(const Environment& here, Checkup& out);
+void virtual_machine(const Environment& here, Checkup& out);
 
 // variables.cpp
-void variables(const Surroundings& here, Checkup& out);
+void variables(const Environment& here, Checkup& out);
 
 struct Check {
   const char* topic;  // Of its first row.
-  void (*run)(const Surroundings&, Checkup&);
+  void (*run)(const Environment&, Checkup&);
 };
 
 inline constexpr std::array kAll{Check{"driver", versions},

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/settings.h"
-#include "broker/door.h"
+#include "broker/socket_file.h"
 #include "diagnose/doctor/checks.h"
 #include "diagnose/pattern.h"
 #include "diagnose/table.h"
@@ -31,7 +31,7 @@ constexpr std::array kFirstNamespaces{
 std::string namespace_link(const std::string& kind) { return "/proc/self/ns/" + kind; }
 
 // Only the host's has a card of its own, unless one was moved in.
-bool has_private_network(const Surroundings& here) {
+bool has_private_network(const Environment& here) {
   return std::ranges::none_of(here.sysfs.list("class/net"), [&](const std::string& name) {
     return here.exists(text("/sys/class/net/{}/device", name));
   });
@@ -39,7 +39,7 @@ bool has_private_network(const Surroundings& here) {
 
 }  // namespace
 
-void namespaces(const Surroundings& here, Checkup& out) {
+void namespaces(const Environment& here, Checkup& out) {
   std::vector<std::string> own;
   for (const auto& [kind, first] : kFirstNamespaces) {
     const std::string target = here.link_target(namespace_link(kind));
@@ -65,7 +65,7 @@ void namespaces(const Surroundings& here, Checkup& out) {
   out.say("namespaces", own.empty() ? "the host's" : "private: " + join(own, ", "));
 }
 
-void shared_memory(const Surroundings& here, Checkup& out) {
+void shared_memory(const Environment& here, Checkup& out) {
   struct statvfs room {};
   if (::statvfs(here.path("/dev/shm").c_str(), &room) != 0) {
     out.say("/dev/shm", "absent");
@@ -81,7 +81,7 @@ void shared_memory(const Surroundings& here, Checkup& out) {
     out.fault(diagnosis::kShmTooSmall.id, "/dev/shm", state);
 }
 
-void meeting_directory(const Surroundings& here, Checkup& out) {
+void meeting_directory(const Environment& here, Checkup& out) {
   const std::string chosen = setting::kDirectory.value();
   const std::string directory = chosen.empty() ? kSystemDirectory : chosen;
   if (::access(here.path(directory + "/.").c_str(), W_OK | X_OK) == 0) {
@@ -99,7 +99,7 @@ void meeting_directory(const Surroundings& here, Checkup& out) {
   }
 }
 
-void broker(const Surroundings& here, Checkup& out) {
+void broker(const Environment& here, Checkup& out) {
   for (const std::string& directory : broker_directories()) {
     const std::string socket = text("{}/{}", directory, kBrokerSocketFile);
     if (!here.exists(socket)) continue;
@@ -123,7 +123,7 @@ void broker(const Surroundings& here, Checkup& out) {
   out.say("broker", "none; only ranks whose GPUs are withheld from each other need one");
 }
 
-void mesh(const Surroundings& here, Checkup& out) {
+void mesh(const Environment& here, Checkup& out) {
   // Istio's 15001 and 15006, and Linkerd's 4140 and 4143, in state LISTEN.
   constexpr const char* kProxy = R"(:(3A99|3A9E|102C|102F) 0+:0000 0A)";
   for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {

@@ -5,12 +5,12 @@
 namespace gangway::diagnose {
 namespace {
 
-const GpuNode* own_gpu(const Attendee& rank) {
+const GpuNode* own_gpu(const RankReport& rank) {
   return rank.info.identity.gpu ? rank.view.gpu_at(rank.info.identity.gpu->bus_id) : nullptr;
 }
 
 // Without NVML a rank knows no UUID, and nothing of other GPUs.
-bool is_withheld_from(const Attendee& rank, const Attendee& peer) {
+bool is_withheld_from(const RankReport& rank, const RankReport& peer) {
   const GpuNode* own = own_gpu(rank);
   return own != nullptr && !own->uuid.empty() && own_gpu(peer) != nullptr &&
          rank.view.gpu_at(own_gpu(peer)->place.bus_id) == nullptr;
@@ -26,7 +26,7 @@ bool is_within_p2p_level(const Path& path, const std::string& level) {
   return path.kind <= farthest;
 }
 
-Forecast over_network(const Attendee& a, const Attendee& b, const Diagnosis* cause,
+Forecast over_network(const RankReport& a, const RankReport& b, const Diagnosis* cause,
                       std::string_view why) {
   if (a.info.nccl_view.network != b.info.nccl_view.network && !(a.is_reachable && b.is_reachable)) {
     return {"fails", diagnosis::kWrongSocketInterface.id,
@@ -36,7 +36,7 @@ Forecast over_network(const Attendee& a, const Attendee& b, const Diagnosis* cau
           cause == nullptr ? "" : cause->id, why};
 }
 
-Forecast between_neighbours(const Attendee& a, const Attendee& b) {
+Forecast between_neighbours(const RankReport& a, const RankReport& b) {
   const bool avoids_p2p = a.avoids_p2p || b.avoids_p2p || has(a.p2p_level, "^(LOC|0)");
   const Path path = path_between(a, b);
   if (path.kind == Path::Kind::kSameGpu) return {"P2P"};
@@ -52,14 +52,14 @@ Forecast between_neighbours(const Attendee& a, const Attendee& b) {
 
 }  // namespace
 
-Path path_between(const Attendee& a, const Attendee& b) {
+Path path_between(const RankReport& a, const RankReport& b) {
   if (!may_share_machine(a.info.identity, b.info.identity)) return {Path::Kind::kNetwork};
   if (same_gpu(a.info.identity, b.info.identity)) return {Path::Kind::kSameGpu};
   if (own_gpu(a) == nullptr || own_gpu(b) == nullptr) return {};
   return gangway::path_between(*own_gpu(a), *own_gpu(b));
 }
 
-Forecast forecast_nccl(const Attendee& a, const Attendee& b) {
+Forecast forecast_nccl(const RankReport& a, const RankReport& b) {
   const bool one_machine = may_share_machine(a.info.identity, b.info.identity);
   if (a.info.nccl_view.host != b.info.nccl_view.host) {
     return over_network(a, b, one_machine ? &diagnosis::kHostIdentityDiffers : nullptr,
@@ -84,7 +84,7 @@ Forecast forecast_nccl(const Attendee& a, const Attendee& b) {
   return between_neighbours(a, b);
 }
 
-double expected_bandwidth(const Attendee& a, const Attendee& b) {
+double expected_bandwidth(const RankReport& a, const RankReport& b) {
   const Path path = path_between(a, b);
   // On one GPU, each of the two ranks reads the message once and writes it once.
   const std::uint64_t speed = path.kind == Path::Kind::kSameGpu ? a.memory_speed / 4

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diagnose/doctor/attendee.h"
+#include "diagnose/doctor/rank_report.h"
 #include "topology/path.h"
 
 namespace gangway::diagnose {
@@ -12,10 +12,10 @@ struct Forecast {
   std::string_view why{};    // Follows "ranks A and B".
 };
 
-Path path_between(const Attendee& a, const Attendee& b);
-Forecast forecast_nccl(const Attendee& a, const Attendee& b);
+Path path_between(const RankReport& a, const RankReport& b);
+Forecast forecast_nccl(const RankReport& a, const RankReport& b);
 
 // The bus bandwidth of an all-reduce that fills the best link between them, in GB/s. 0 if unknown.
-double expected_bandwidth(const Attendee& a, const Attendee& b);
+double expected_bandwidth(const RankReport& a, const RankReport& b);
 
 }  // namespace gangway::diagnose

@@ -25,11 +25,11 @@ std::string version_of_library(const std::string& path) {
   return capture(path, R"(\.so\.(\d+\.[\d.]+)$)");
 }
 
-std::string driver_information(const Surroundings& here, const std::string& bus_id) {
+std::string driver_information(const Environment& here, const std::string& bus_id) {
   return here.read(text("/proc/driver/nvidia/gpus/{}/information", bus_id));
 }
 
-std::map<std::string, LocalGpu> gpus_apart_from_cuda(const Surroundings& here) {
+std::map<std::string, LocalGpu> gpus_apart_from_cuda(const Environment& here) {
   std::map<std::string, LocalGpu> found;
   for (const std::string& bus_id : here.gpus()) {
     const std::string information = driver_information(here, bus_id);
@@ -43,7 +43,7 @@ std::map<std::string, LocalGpu> gpus_apart_from_cuda(const Surroundings& here) {
   return found;
 }
 
-void explain_no_cuda(const Error& error, bool machine_has_gpus, const Surroundings& here,
+void explain_no_cuda(const Error& error, bool machine_has_gpus, const Environment& here,
                      Checkup& out) {
   const int denial = here.open_error("/dev/nvidiactl");
   const std::string wanted = lowercase(setting::kDevice.value());
@@ -78,7 +78,7 @@ void check_cuda_version(Checkup& out) {
 
 }  // namespace
 
-void versions(const Surroundings& here, Checkup& out) {
+void versions(const Environment& here, Checkup& out) {
   const std::string banner = here.read(kDriverFile);
   const std::string module = capture(banner, R"(\s(\d{3}\.[\d.]+)\s)");
   out.say("driver", module.empty() ? "no NVIDIA module is in sight"
@@ -100,7 +100,7 @@ void versions(const Surroundings& here, Checkup& out) {
   out.say("libraries", join(found, ", "));
 }
 
-void gpus(const Surroundings& here, Checkup& out) {
+void gpus(const Environment& here, Checkup& out) {
   std::map<std::string, LocalGpu> all = gpus_apart_from_cuda(here);
   const Result<int> count = cuda::device_count();
   std::string instance;
@@ -137,7 +137,7 @@ void gpus(const Surroundings& here, Checkup& out) {
                               : "not in use, so processes on one GPU take turns");
 }
 
-void imex(const Surroundings& here, Checkup& out) {
+void imex(const Environment& here, Checkup& out) {
   const std::string directory = "/dev/nvidia-caps-imex-channels";
   std::vector<std::string> channels = here.list(directory);
   std::erase_if(channels, [&](const std::string& name) {

@@ -28,7 +28,7 @@ std::optional<bool> redirects(const std::string& config) {
   return false;
 }
 
-std::vector<PciPlace> peers_on_pcie(const Surroundings& here) {
+std::vector<PciPlace> peers_on_pcie(const Environment& here) {
   std::vector<PciPlace> places;
   for (const std::string& bus_id : here.gpus()) places.push_back(here.sysfs.place_of(bus_id));
   if (places.empty()) return places;
@@ -43,7 +43,7 @@ std::span<const std::string> switch_ports(const PciPlace& place) {
 
 }  // namespace
 
-void pcie(const Surroundings& here, Checkup& out) {
+void pcie(const Environment& here, Checkup& out) {
   const std::vector<PciPlace> devices = peers_on_pcie(here);
   if (devices.size() < 2)
     return out.say("ACS", "no matter, as no two devices are to reach each other");
@@ -77,7 +77,7 @@ void pcie(const Surroundings& here, Checkup& out) {
   }
 }
 
-void virtual_machine(const Surroundings& here, Checkup& out) {
+void virtual_machine(const Environment& here, Checkup& out) {
   if (!here.is_virtual_machine()) return out.say("VM", "no sign of one");
   const std::string maker = here.sysfs.read("class/dmi/id/sys_vendor");
   const std::vector<PciPlace> devices = peers_on_pcie(here);

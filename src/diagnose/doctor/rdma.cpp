@@ -16,7 +16,7 @@ constexpr int kMostGids = 256;
 
 class RdmaChain {
  public:
-  RdmaChain(const Surroundings& here, Checkup& out)
+  RdmaChain(const Environment& here, Checkup& out)
       : here_(here), out_(out), cards_(here.sysfs.list("class/infiniband")) {}
 
   void run() {
@@ -174,13 +174,13 @@ class RdmaChain {
                "it has no nvidia_peermem, and DMA-BUF needs the open modules and Linux 5.12");
   }
 
-  const Surroundings& here_;
+  const Environment& here_;
   Checkup& out_;
   std::vector<std::string> cards_;
 };
 
 }  // namespace
 
-void rdma(const Surroundings& here, Checkup& out) { RdmaChain(here, out).run(); }
+void rdma(const Environment& here, Checkup& out) { RdmaChain(here, out).run(); }
 
 }  // namespace gangway::diagnose::checks

@@ -73,14 +73,14 @@ void Record::conclude() {
         .cite({"", 0, excerpt(line.substr(0, line.find(". Fix: ")))});
   }
   for (PairRecord& pair : pairs) {
-    pair.expected = expected_bandwidth(attendees[pair.from], attendees[pair.to]);
-    pair.nccl = forecast_nccl(attendees[pair.from], attendees[pair.to]);
+    pair.expected = expected_bandwidth(rank_reports[pair.from], rank_reports[pair.to]);
+    pair.nccl = forecast_nccl(rank_reports[pair.from], rank_reports[pair.to]);
     judge_pair(pair, *this);
   }
   const bool has_run = !pairs.empty();
-  for (std::size_t rank = 0; rank < (has_run ? attendees.size() : 1); ++rank) {
+  for (std::size_t rank = 0; rank < (has_run ? rank_reports.size() : 1); ++rank) {
     for (const Checkup::Complaint& complaint :
-         (has_run ? attendees[rank].checkup : own).complaints) {
+         (has_run ? rank_reports[rank].checkup : own).complaints) {
       if (has_run && is_settled_by_job(complaint.cause)) continue;
       // What the job has measured outranks what one container suggests.
       Finding& finding =

@@ -30,7 +30,7 @@ struct Record {
   Launcher launcher = Launcher::kShell;
 
   // Of a job.
-  std::vector<Attendee> attendees{};
+  std::vector<RankReport> rank_reports{};
   std::vector<PairRecord> pairs{};
   std::vector<std::vector<int>> rings{};
   std::string topology{};  // Rank 0's machine, in NCCL's XML.

@@ -11,12 +11,12 @@ Json checks_json(const Checkup& checkup) {
   return list;
 }
 
-Json members_json(std::span<const Attendee> attendees) {
+Json members_json(std::span<const RankReport> rank_reports) {
   Json list = Json::array();
   std::map<std::string, std::size_t> machines;
   std::map<std::string, std::string> containers;
   std::map<std::string, int> namesakes;
-  for (const Attendee& rank : attendees) {
+  for (const RankReport& rank : rank_reports) {
     std::string& label = containers[rank.container];
     if (label.empty())
       label = ++namesakes[rank.host] == 1 ? rank.host
@@ -61,10 +61,10 @@ std::string record_json(const Record& record, const std::string& fix) {
            {"failure", or_null(record.failure)},
            {"links", Json::array()}};
   if (!fix.empty()) all["fix"] = fix;
-  if (record.attendees.empty()) return dumped(all);
-  all["device"] = record.attendees.front().info.identity.gpu ? "cuda" : "cpu";
-  all["ranks"] = record.attendees.size();
-  all["members"] = members_json(record.attendees);
+  if (record.rank_reports.empty()) return dumped(all);
+  all["device"] = record.rank_reports.front().info.identity.gpu ? "cuda" : "cpu";
+  all["ranks"] = record.rank_reports.size();
+  all["members"] = members_json(record.rank_reports);
   for (const PairRecord& pair : record.pairs) all["links"].push_back(pair_json(pair));
   all["rings"] = record.rings;
   all["topology"] = or_null(record.topology);

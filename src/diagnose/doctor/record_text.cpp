@@ -27,11 +27,11 @@ std::string checks_text(const Checkup& checkup) {
 
 std::string ranks_text(const Record& record) {
   Rows rows{{"rank", "host", "GPU", "differs from rank 0 in"}};
-  for (const Attendee& rank :
-       std::span(record.attendees).first(std::min(record.attendees.size(), kMostRowsShown))) {
+  for (const RankReport& rank :
+       std::span(record.rank_reports).first(std::min(record.rank_reports.size(), kMostRowsShown))) {
     std::vector<std::string> topics;
     for (const Checkup::Row& row : rank.checkup.rows) {
-      const bool differs = std::ranges::count(record.attendees.front().checkup.rows, row) == 0;
+      const bool differs = std::ranges::count(record.rank_reports.front().checkup.rows, row) == 0;
       if (differs && std::ranges::count(topics, row.topic) == 0) topics.push_back(row.topic);
     }
     const auto& gpu = rank.info.identity.gpu;
@@ -42,7 +42,7 @@ std::string ranks_text(const Record& record) {
 }
 
 std::string matrix_text(const Record& record) {
-  const std::size_t ranks = record.attendees.size();
+  const std::size_t ranks = record.rank_reports.size();
   const auto cell = [](const PairRecord& pair) {
     return text("{} {} / {}", pair.route, speed_text(pair.bandwidth), speed_text(pair.expected));
   };
@@ -107,9 +107,9 @@ std::string pairs_text(const Record& record) {
     nccl.add(pair, words, words);
   }
   const bool takes_turns = std::ranges::any_of(record.pairs, [&](const PairRecord& pair) {
-    return pair.path == "X" && !record.attendees[pair.from].info.identity.gpu->under_mps;
+    return pair.path == "X" && !record.rank_reports[pair.from].info.identity.gpu->under_mps;
   });
-  const bool on_gpu = record.attendees.front().info.identity.gpu.has_value();
+  const bool on_gpu = record.rank_reports.front().info.identity.gpu.has_value();
   return matrix_text(record) +
          (takes_turns ? "  Ranks on one GPU take turns on it. Under MPS they would run together.\n"
                       : "") +

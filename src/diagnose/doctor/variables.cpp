@@ -10,7 +10,7 @@
 namespace gangway::diagnose::checks {
 namespace {
 
-void check_interfaces(const std::string& choice, const Surroundings& here, Checkup& out) {
+void check_interfaces(const std::string& choice, const Environment& here, Checkup& out) {
   // /sys may show another network namespace than this process is in.
   std::vector<std::string> names;
   for (const std::string& line : split(here.read("/proc/net/dev"), '\n')) {
@@ -28,7 +28,7 @@ void check_interfaces(const std::string& choice, const Surroundings& here, Check
   }
 }
 
-void check_topology_file(const std::string& path, const Surroundings& here, Checkup& out) {
+void check_topology_file(const std::string& path, const Environment& here, Checkup& out) {
   const std::string where = "NCCL_TOPO_FILE=" + path;
   const auto scene =
       read_scene(std::array{InputFile{path.starts_with('/') ? here.path(path) : "./" + path}});
@@ -41,7 +41,7 @@ void check_topology_file(const std::string& path, const Surroundings& here, Chec
 
 }  // namespace
 
-void variables(const Surroundings& here, Checkup& out) {
+void variables(const Environment& here, Checkup& out) {
   const bool has_peers = here.gpus().size() > 1;
   const bool has_rdma = !here.sysfs.rdma_nics().empty();
   const std::vector<std::string> ignored = ignored_variables();

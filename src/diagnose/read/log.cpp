@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/bytes.h"
-#include "diagnose/read/wordings.h"
+#include "diagnose/read/message_patterns.h"
 
 namespace gangway::diagnose {
 namespace {
@@ -57,7 +57,8 @@ std::optional<Header> find_header(std::string_view line, std::size_t from) {
 const PatternSet& all_patterns() {
   static const PatternSet set([] {
     std::vector<const char*> patterns;
-    for (const Wording& wording : wordings()) patterns.push_back(wording.pattern);
+    for (const MessagePattern& message_pattern : message_patterns())
+      patterns.push_back(message_pattern.pattern);
     return patterns;
   }());
   return set;
@@ -65,13 +66,13 @@ const PatternSet& all_patterns() {
 
 }  // namespace
 
-LogReader::LogReader(Facts& facts) : facts_(facts), clerk_(facts), set_(all_patterns()) {}
+LogReader::LogReader(Facts& facts) : facts_(facts), recorder_(facts), set_(all_patterns()) {}
 
 void LogReader::begin_file(const std::string& name) {
   file_ = name;
   bytes_ = 0;
   beginnings_.clear();
-  clerk_.next_file();
+  recorder_.next_file();
 }
 
 Openings LogReader::feed(const Line& line) {
@@ -93,9 +94,10 @@ Openings LogReader::feed(const Line& line) {
   // Documents go by the lines as they are.
   set_.find_in(line.text, found_);
   openings_ = {.is_logged = find_header(line.text, 0).has_value()};
-  for (const int wording : found_) {
-    if (wordings()[wording].sign >= Sign::kCommand && wordings()[wording].sign <= Sign::kXml) {
-      extract(wording, line.text, line.number);
+  for (const int message_pattern : found_) {
+    if (message_patterns()[message_pattern].kind >= MessageKind::kCommand &&
+        message_patterns()[message_pattern].kind <= MessageKind::kXml) {
+      extract(message_pattern, line.text, line.number);
     }
   }
   return openings_;
@@ -110,9 +112,10 @@ void LogReader::end_file() {
   std::vector<int> in_glued;
   set_.find_in(glued, in_glued);
   set_.find_in(spaced, found_);
-  for (const int wording : found_) {
-    const bool is_new = std::ranges::count(in_glued, wording) == 0;
-    if (is_new && wordings()[wording].sign > Sign::kXml) extract(wording, spaced, wrapped_number_);
+  for (const int message_pattern : found_) {
+    const bool is_new = std::ranges::count(in_glued, message_pattern) == 0;
+    if (is_new && message_patterns()[message_pattern].kind > MessageKind::kXml)
+      extract(message_pattern, spaced, wrapped_number_);
   }
 }
 
@@ -129,7 +132,7 @@ Speaker LogReader::speaker_at(std::string_view host, std::string_view pid, std::
         speaker.process.host,
         R"(^\S*(?:START|COMPLETE|GDRDMA|implementation|directory|\.so\.?|found\.))", "");
   }
-  if (speaker.process != speaker_.process) clerk_.meet(speaker.process);
+  if (speaker.process != speaker_.process) recorder_.local(speaker.process);
   return speaker;
 }
 
@@ -176,7 +179,7 @@ void LogReader::read_message(std::string_view whole, std::size_t start, std::uin
   const std::string_view message = whole.substr(start);
   if (!mends && start > 0 && is_repeat(message)) return;
   set_.find_in(message, found_);
-  for (const int wording : found_) extract(wording, whole, number, start);
+  for (const int message_pattern : found_) extract(message_pattern, whole, number, start);
   if (!mends || trim(whole).empty()) return;
   const std::vector<int> own = found_;
   if (start == 0) mend(message);
@@ -201,13 +204,13 @@ void LogReader::mend(std::string_view rest) {
     joined += rest;
     std::vector<int> found;
     set_.find_in(joined, found);
-    for (const int wording : found) {
+    for (const int message_pattern : found) {
       const auto holds = [&](const std::vector<int>& list) {
-        return std::ranges::count(list, wording) > 0;
+        return std::ranges::count(list, message_pattern) > 0;
       };
       if (holds(in_rest) || std::ranges::any_of(beginnings_, holds, &Beginning::found)) continue;
       // It is filed under the line in which it starts.
-      const auto match = search(joined, wordings()[wording].pattern);
+      const auto match = search(joined, message_patterns()[message_pattern].pattern);
       std::size_t offset = 0;
       Beginning* from = &first;
       while (match && from != &beginnings_.back() &&
@@ -215,32 +218,32 @@ void LogReader::mend(std::string_view rest) {
         offset += from++->words.size() + std::strlen(glue);
       }
       speaker_ = first.speaker;
-      extract(wording, std::string_view(joined).substr(offset), from->number);
-      beginnings_.back().found.push_back(wording);
+      extract(message_pattern, std::string_view(joined).substr(offset), from->number);
+      beginnings_.back().found.push_back(message_pattern);
     }
   }
   speaker_ = own;
   openings_ = openings;
 }
 
-void LogReader::extract(int wording, std::string_view words, std::uint64_t number,
+void LogReader::extract(int message_pattern, std::string_view words, std::uint64_t number,
                         std::size_t start) {
-  const auto& [sign, pattern] = wordings()[wording];
-  switch (sign) {
-    case Sign::kCommand: openings_.command = true; return;
-    case Sign::kMatrixRow: openings_.matrix = true; return;
-    case Sign::kXml: openings_.xml = true; return;
+  const auto& [kind, pattern] = message_patterns()[message_pattern];
+  switch (kind) {
+    case MessageKind::kCommand: openings_.command = true; return;
+    case MessageKind::kMatrixRow: openings_.matrix = true; return;
+    case MessageKind::kXml: openings_.xml = true; return;
     default: break;
   }
   const std::string_view message = words.substr(start);
-  for (std::size_t from = 0; from < message.size() && clerk_.wants(sign);) {
+  for (std::size_t from = 0; from < message.size() && recorder_.wants(kind);) {
     auto match = search(message, pattern, from);
     if (!match) return;
     for (std::string& value : match->groups) {
       if (value.size() > 2 * kLongestExcerpt) value = excerpt(value);
     }
-    clerk_.file(sign, std::move(match->groups), speaker_,
-                {file_, number, excerpt(words, start + match->begin)});
+    recorder_.file(kind, std::move(match->groups), speaker_,
+                   {file_, number, excerpt(words, start + match->begin)});
     from = std::max(match->end, from + 1);
   }
 }

@@ -26,13 +26,14 @@ class LogReader {
   void read_record(std::string_view record, std::uint64_t number);
   void read_message(std::string_view whole, std::size_t start, std::uint64_t number);
   void mend(std::string_view rest);
-  void extract(int wording, std::string_view words, std::uint64_t number, std::size_t start = 0);
+  void extract(int message_pattern, std::string_view words, std::uint64_t number,
+               std::size_t start = 0);
   bool is_repeat(std::string_view message);
   Speaker speaker_at(std::string_view host, std::string_view pid, std::string_view device,
                      bool follows_text);
 
   Facts& facts_;
-  MessageClerk clerk_;
+  FactRecorder recorder_;
   const PatternSet& set_;
   std::vector<int> found_;
   std::vector<std::size_t> recent_;  // Hashes of messages that have been read.

@@ -18,33 +18,33 @@ std::string transport_called(const std::string& logged) {
 
 }  // namespace
 
-bool MessageClerk::is_new(std::initializer_list<std::string_view> key) {
+bool FactRecorder::is_new(std::initializer_list<std::string_view> key) {
   std::size_t hash = 0;
   for (const std::string_view part : key)
     hash = hash * 1'000'003 + std::hash<std::string_view>()(part);
   return filed_.insert(hash).second;
 }
 
-void MessageClerk::meet(const Process& process) {
+void FactRecorder::local(const Process& process) {
   if (facts_.processes.size() >= kMostRanks) return;
   if (is_new({process.host, std::to_string(process.pid)})) facts_.processes.push_back(process);
 }
 
-bool MessageClerk::wants(Sign sign) {
-  const std::size_t most = sign == Sign::kChannel ? kMostChannelOffers : kMostOffers;
-  const std::size_t offers = ++offers_[static_cast<std::size_t>(sign)];
-  if (offers == most && sign <= Sign::kEchoedVariable) {
+bool FactRecorder::wants(MessageKind kind) {
+  const std::size_t most = kind == MessageKind::kChannel ? kMostChannelOffers : kMostOffers;
+  const std::size_t offers = ++offers_[static_cast<std::size_t>(kind)];
+  if (offers == most && kind <= MessageKind::kEchoedVariable) {
     facts_.note("the logs hold so many communicators that the later ones were passed over");
   }
   return offers < most;
 }
 
-MessageClerk::Seat& MessageClerk::seat_of(const Speaker& speaker) {
+FactRecorder::Seat& FactRecorder::seat_of(const Speaker& speaker) {
   if (seats_.size() > 2 * kMostRanks) seats_.clear();
   return seats_[{speaker.process.host, speaker.process.pid, speaker.device}];
 }
 
-Member* MessageClerk::member_at(const std::vector<std::string>& values, const Speaker& speaker,
+Member* FactRecorder::member_at(const std::vector<std::string>& values, const Speaker& speaker,
                                 const Origin& at) {
   Seat& seat = seat_of(speaker);
   const int rank = number_in(values[1]);
@@ -69,7 +69,7 @@ Member* MessageClerk::member_at(const std::vector<std::string>& values, const Sp
                                              .is_only_one = is_first});
 }
 
-void MessageClerk::file_channel(const std::vector<std::string>& values, const Speaker& speaker,
+void FactRecorder::file_channel(const std::vector<std::string>& values, const Speaker& speaker,
                                 const Origin& at) {
   if (facts_.channels.size() >= kMostChannels) {
     return facts_.note(text("only {} pairs of ranks were kept", kMostChannels));
@@ -90,7 +90,7 @@ void MessageClerk::file_channel(const std::vector<std::string>& values, const Sp
                              std::move(transport)});
 }
 
-void MessageClerk::file_interfaces(const std::string& list, const Speaker& speaker,
+void FactRecorder::file_interfaces(const std::string& list, const Speaker& speaker,
                                    const Origin& at) {
   constexpr const char* kInterface = R"(([\w.@-]+):([0-9a-f.:]+)(?:%[\w.-]+)?<)";
   bool is_first = true;
@@ -101,10 +101,10 @@ void MessageClerk::file_interfaces(const std::string& list, const Speaker& speak
   }
 }
 
-void MessageClerk::file(Sign sign, std::vector<std::string> values, const Speaker& speaker,
+void FactRecorder::file(MessageKind kind, std::vector<std::string> values, const Speaker& speaker,
                         const Origin& at) {
-  switch (sign) {
-    case Sign::kMember:
+  switch (kind) {
+    case MessageKind::kMember:
       if (Member* member = member_at(values, speaker, at)) {
         member->nvml_device = number_in(values[3]);
         member->bus_id = values[4];
@@ -112,21 +112,21 @@ void MessageClerk::file(Sign sign, std::vector<std::string> values, const Speake
         member->complete |= values[6] == "COMPLETE";
       }
       return;
-    case Sign::kNodes:
+    case MessageKind::kNodes:
       if (Member* member = member_at(values, speaker, at)) member->nodes = number_in(values[3]);
       return;
-    case Sign::kChannel: return file_channel(values, speaker, at);
-    case Sign::kInterfaces: return file_interfaces(values[0], speaker, at);
-    case Sign::kUcxProcess: return meet({values[0], number_in(values[1])});
-    case Sign::kEchoedVariable:
+    case MessageKind::kChannel: return file_channel(values, speaker, at);
+    case MessageKind::kInterfaces: return file_interfaces(values[0], speaker, at);
+    case MessageKind::kUcxProcess: return local({values[0], number_in(values[1])});
+    case MessageKind::kEchoedVariable:
       if (values[1].ends_with('.')) values[1].pop_back();
       [[fallthrough]];
-    case Sign::kWrittenVariable:
-      return facts_.assign(at, values[0], values[1], sign == Sign::kEchoedVariable);
+    case MessageKind::kWrittenVariable:
+      return facts_.assign(at, values[0], values[1], kind == MessageKind::kEchoedVariable);
     default: break;
   }
-  std::vector<Sighting>& known = facts_.sightings[sign];
-  const std::string number = std::to_string(static_cast<int>(sign));
+  std::vector<Occurrence>& known = facts_.occurrences[kind];
+  const std::string number = std::to_string(static_cast<int>(kind));
   // The same words count again from another host, but only for the first few.
   const std::string_view host = known.size() < 16 ? std::string_view(speaker.process.host) : "";
   if (known.size() >= Facts::kMost || !is_new({number, host, join(values, "\n")})) return;

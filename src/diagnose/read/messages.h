@@ -16,14 +16,15 @@ struct Speaker {
 };
 
 // Files what a wording matched under the right type of fact, once.
-class MessageClerk {
+class FactRecorder {
  public:
-  explicit MessageClerk(Facts& facts) : facts_(facts) {}
+  explicit FactRecorder(Facts& facts) : facts_(facts) {}
 
-  void meet(const Process& process);
+  void local(const Process& process);
   // False once there are so many that another would add nothing.
-  bool wants(Sign sign);
-  void file(Sign sign, std::vector<std::string> values, const Speaker& speaker, const Origin& at);
+  bool wants(MessageKind kind);
+  void file(MessageKind kind, std::vector<std::string> values, const Speaker& speaker,
+            const Origin& at);
   // Each file has its own communicators, since containers repeat host names and PIDs.
   void next_file() { seats_.clear(); }
 

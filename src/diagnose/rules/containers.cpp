@@ -5,7 +5,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -65,7 +65,7 @@ Verdict host_identity_collides(const Situation& s) {
            other.is_echoed == identity->is_echoed && other.value != identity->value;
   });
   if (several || s.colocation != nullptr) return std::nullopt;
-  const Sighting* symptom = either(s.seen(kGpuUsedTwice), s.seen(kShmAttachFailed));
+  const Occurrence* symptom = either(s.seen(kGpuUsedTwice), s.seen(kShmAttachFailed));
   std::set<std::string> addresses;
   for (const Interface& interface : s.facts.interfaces) {
     if (interface.is_first && !is_bridge_address(interface.address))
@@ -81,14 +81,14 @@ Verdict host_identity_collides(const Situation& s) {
         "have one GPU [duplicate-gpu].";
     return verdict;
   }
-  for (const Sighting& twice : s.all(kGpuUsedTwice)) {
+  for (const Occurrence& twice : s.all(kGpuUsedTwice)) {
     std::set<std::string> hosts;
     for (const Member& member : s.facts.members) {
       const bool is_named = std::ranges::count(twice.values, std::to_string(member.rank)) > 0;
       if (is_named && member.is_only_one) hosts.insert(member.process.host);
     }
     // The first rank that the message names is the one that wrote it.
-    for (const Sighting& other : s.all(kGpuUsedTwice)) {
+    for (const Occurrence& other : s.all(kGpuUsedTwice)) {
       const bool is_named =
           !other.values[0].empty() && std::ranges::count(twice.values, other.values[0]) > 0;
       if (is_named && !other.process.host.empty()) hosts.insert(other.process.host);
@@ -101,12 +101,13 @@ Verdict host_identity_collides(const Situation& s) {
 Verdict pid_namespace_private(const Situation& s) {
   constexpr const char* kBadContext = "invalid device context|^201$";
   const Container* apart = not_sharing(s, &Container::pid);
-  const Sighting* certain = either(s.seen(kOtherPidNamespace), s.seen(kIpcOpenFailed, kBadContext),
-                                   s.seen(kP2pCudaFailure, kBadContext));
+  const Occurrence* certain =
+      either(s.seen(kOtherPidNamespace), s.seen(kIpcOpenFailed, kBadContext),
+             s.seen(kP2pCudaFailure, kBadContext));
   if (certain != nullptr)
     return observed(kPidNamespacePrivate, kHigh, certain, s.seen(kUcxOverTcp), apart);
   if (apart == nullptr || !sees_all_gpus(s)) return std::nullopt;
-  const Sighting* symptom =
+  const Occurrence* symptom =
       either(s.seen(kUcxOverTcp), s.seen(kIpcOpenFailed), s.seen(kCudaFailure, kBadContext));
   if (symptom != nullptr) return observed(kPidNamespacePrivate, kMedium, symptom, apart);
   // NCCL's own handles cross a PID namespace, and UCX's do not.
@@ -121,14 +122,14 @@ Verdict peer_gpu_cannot_be_opened(const Situation& s) {
   if (s.found.contains(kMigUnsupported.id) || s.found.contains(kHostIdentityCollides.id))
     return std::nullopt;
   const Origin* confined = confinement(s);
-  const Sighting* certain =
+  const Occurrence* certain =
       either(s.seen(kP2pCudaFailure, "invalid device ordinal"), s.seen(kPeerGpuUnknown));
   if (certain != nullptr) {
     return observed(kPeerGpuHidden, kHigh, certain, confined, confined_rank(s), s.via("^SHM"));
   }
   if (s.found.contains(kPidNamespacePrivate.id) && confined == nullptr) return std::nullopt;
-  const Sighting* ipc = only_if(!sees_all_gpus(s), s.seen(kIpcOpenFailed));
-  const Sighting* cuda =
+  const Occurrence* ipc = only_if(!sees_all_gpus(s), s.seen(kIpcOpenFailed));
+  const Occurrence* cuda =
       only_if(confined != nullptr,
               either(s.seen(kP2pCudaFailure),
                      s.seen(kCudaFailure, "invalid (device ord|argument)|peer access")));

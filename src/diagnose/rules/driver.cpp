@@ -2,7 +2,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -15,8 +15,8 @@ Verdict gpu_access_revoked(const Situation& s) {
 }
 
 Verdict fabric_manager(const Situation& s) {
-  const Sighting* down = only_if(s.seen(kFabricService) != nullptr, s.seen(kServiceDown));
-  const Sighting* nvls = only_if(s.seen(kNvlsSkipped) == nullptr, s.seen(kNvlsFailed));
+  const Occurrence* down = only_if(s.seen(kFabricService) != nullptr, s.seen(kServiceDown));
+  const Occurrence* nvls = only_if(s.seen(kNvlsSkipped) == nullptr, s.seen(kNvlsFailed));
   if (s.seen(kFabricNotReady) == nullptr && nvls == nullptr) {
     // Machines without NVSwitches have the service too, where it rightly does nothing.
     return predicted(kFabricManager, kMedium, only_if(s.nvlink != nullptr, down), s.nvlink);
@@ -26,8 +26,8 @@ Verdict fabric_manager(const Situation& s) {
 }
 
 Verdict driver_too_old(const Situation& s) {
-  const Sighting* driver = s.seen(kDriverVersion);
-  const Sighting* build = s.seen(kNcclVersion, R"(\d)", 2);
+  const Occurrence* driver = s.seen(kDriverVersion);
+  const Occurrence* build = s.seen(kNcclVersion, R"(\d)", 2);
   if (s.seen(kDriverInsufficient) != nullptr) {
     return observed(kDriverTooOld, kHigh, s.seen(kDriverInsufficient), driver, build);
   }
@@ -49,7 +49,7 @@ Verdict sysfs_missing(const Situation& s) {
 Verdict mig_unsupported(const Situation& s) {
   const Container* asks = s.container([](const Container& one) { return one.has_mig; });
   const Origin* mig = either(origin_of(s.seen(kMig)), origin_of(asks));
-  const Sighting* symptom =
+  const Occurrence* symptom =
       either(s.seen(kGpuUsedTwice), s.seen(kCudaFailure, "invalid device ordinal"),
              s.seen(kPeerGpuUnknown), s.seen(kP2pCudaFailure));
   if (symptom != nullptr)

@@ -5,7 +5,7 @@
 namespace gangway::diagnose::rules {
 
 std::vector<Dismissal> dismiss(const Situation& s, std::span<const Finding> findings) {
-  using enum Sign;
+  using enum MessageKind;
   std::vector<Dismissal> dismissed;
   const auto add = [&](std::string_view name, const auto* fact, std::string_view why) {
     const auto cites = [&](const Finding& finding) {

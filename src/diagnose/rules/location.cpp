@@ -44,14 +44,14 @@ class Locator {
 
   void run() {
     for (const Process& process : facts_.processes) situation_.hosts.insert(process.host);
-    for (const Sighting& rank : situation_.all(Sign::kBenchRank)) {
+    for (const Occurrence& rank : situation_.all(MessageKind::kBenchRank)) {
       // nccl-tests cuts a name at its first dot, as NCCL does, and old versions at ten letters.
       if (facts_.processes.empty()) situation_.hosts.insert(rank.values[1]);
     }
     for (const Interface& interface : facts_.interfaces) {
       if (interface.is_first) addresses_[interface.process.host].insert(interface.address);
     }
-    for (const Sighting& pod : situation_.all(Sign::kPod)) {
+    for (const Occurrence& pod : situation_.all(MessageKind::kPod)) {
       if (!pod.values[2].empty()) pods_[pod.values[0]] = &pod;
     }
     find_neighbours();
@@ -99,7 +99,7 @@ class Locator {
       networks.insert(on_bridge ? capture(address, R"(^(\d+\.\d+))") : address);
     }
     const bool connected =
-        situation_.initialised || situation_.seen(Sign::kConnectFailed) == nullptr;
+        situation_.initialised || situation_.seen(MessageKind::kConnectFailed) == nullptr;
     const bool one_gpu_twice = std::ranges::any_of(facts_.members, [&](const Member& member) {
       const Member& first = facts_.members.front();
       return !member.bus_id.empty() && member.bus_id == first.bus_id &&
@@ -114,7 +114,7 @@ class Locator {
     if (everyone_) return "";
     const auto pod = pods_.find(host);
     if (pod != pods_.end()) return "node " + pod->second->values[2];
-    for (const Sighting& identity : situation_.all(Sign::kHostId)) {
+    for (const Occurrence& identity : situation_.all(MessageKind::kHostId)) {
       if (identity.process.host == host) return "identity " + identity.values[0];
     }
     return host;
@@ -188,7 +188,7 @@ class Locator {
       return std::ranges::any_of(
           facts_.members, [&](const Member& member) { return std::cmp_greater(member.ranks, 16); });
     }
-    return situation_.seen(Sign::kNodeCount, R"(^([2-9]|\d\d))") != nullptr ||
+    return situation_.seen(MessageKind::kNodeCount, R"(^([2-9]|\d\d))") != nullptr ||
            std::ranges::any_of(facts_.steps,
                                [](const SlurmStep& step) { return step.nodes > 1; }) ||
            std::ranges::any_of(facts_.members,
@@ -202,7 +202,7 @@ class Locator {
   Situation& situation_;
   const Facts& facts_;
   std::map<std::string, std::set<std::string>> addresses_;  // By host.
-  std::map<std::string, const Sighting*> pods_;
+  std::map<std::string, const Occurrence*> pods_;
   bool everyone_ = false;  // Is on one machine.
   bool leaves_machine_ = false;
 };

@@ -6,7 +6,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -46,7 +46,7 @@ Verdict cumem_host_numa(const Situation& s) {
 }
 
 Verdict shm_is_full(const Situation& s) {
-  const Sighting* symptom =
+  const Occurrence* symptom =
       either(s.seen(kShmFull), s.seen(kShmCreateFailed, "^($|No space|Success|Cannot alloc)"));
   return observed(kShmTooSmall, kHigh, symptom, s.seen(kSmallShm), s.container(has_small_shm));
 }
@@ -58,7 +58,7 @@ Verdict shm_too_small(const Situation& s) {
                         s.seen(kCompletionError) == nullptr &&
                         s.seen(kQueuePairFailed) == nullptr &&
                         s.seen(kDataConnectFailed) == nullptr;
-  const Sighting* symptom = either(s.seen(kBusError), only_if(is_vague, s.seen(kSystemError)));
+  const Occurrence* symptom = either(s.seen(kBusError), only_if(is_vague, s.seen(kSystemError)));
   if (!s.is_explained && symptom != nullptr && small != nullptr)
     return observed(kShmTooSmall, kMedium, symptom, small);
   if (!s.is_explained && s.via("^SHM") != nullptr && s.seen(kBusError) != nullptr) {

@@ -4,7 +4,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -22,13 +22,13 @@ const Origin* first_transfer_failed(const Situation& s) {
 }
 
 // Other devices fault too, to no harm.
-const Sighting* fault_of_a_gpu(const Situation& s) {
+const Occurrence* fault_of_a_gpu(const Situation& s) {
   std::set<std::string> buses;
   for (const Member& member : s.facts.members) {
     const std::string bus = capture("0" + member.bus_id, "([0-9a-f]{2})[0-9a-f]{3}$");
     if (!bus.empty()) buses.insert(bus);
   }
-  for (const Sighting& fault : s.all(kIommuFault)) {
+  for (const Occurrence& fault : s.all(kIommuFault)) {
     if (buses.contains(fault.values[0]) || has(fault.at.text, "nvidia |mlx5_core ")) return &fault;
   }
   return only_if(!s.progressed && (buses.empty() || s.stalled != nullptr),
@@ -43,7 +43,7 @@ bool avoids_p2p(const Situation& s) {
 
 Verdict consumer_gpu_hangs(const Situation& s) {
   if (s.seen(kConsumerGpu) == nullptr || s.nvlink != nullptr || s.is_explained) return std::nullopt;
-  if (const Sighting* refused = s.seen(kCudaFailure, "peer access is not supported")) {
+  if (const Occurrence* refused = s.seen(kCudaFailure, "peer access is not supported")) {
     return observed(kConsumerGpuNoP2p, kHigh, refused, s.seen(kConsumerGpu));
   }
   if (s.via("^P2P") == nullptr || fault_of_a_gpu(s) != nullptr) return std::nullopt;
@@ -52,11 +52,11 @@ Verdict consumer_gpu_hangs(const Situation& s) {
 }
 
 Verdict acs_iommu(const Situation& s) {
-  const Sighting* redirects = either(s.seen(kAcsOn), s.seen(kIommuOn));
+  const Occurrence* redirects = either(s.seen(kAcsOn), s.seen(kIommuOn));
   const Channel* p2p = s.via("^P2P");
-  if (const Sighting* fault = fault_of_a_gpu(s))
+  if (const Occurrence* fault = fault_of_a_gpu(s))
     return observed(kAcsIommu, kHigh, fault, redirects, p2p);
-  for (const Sighting& error : s.all(kCompletionError)) {
+  for (const Occurrence& error : s.all(kCompletionError)) {
     if (error.values[0] != "4" || error.values[1] != "81") continue;
     return observed(kAcsIommu, redirects != nullptr ? kHigh : kMedium, &error, s.via("GDRDMA"),
                     redirects);
@@ -96,7 +96,7 @@ Verdict consumer_gpu_no_p2p(const Situation& s) {
 
 Verdict vm_p2p_refused(const Situation& s) {
   if (s.seen(kConsumerGpu) != nullptr || s.found.contains(kMigUnsupported.id)) return std::nullopt;
-  const Sighting* refusal = either(s.seen(kP2pRefused), s.seen(kP2pNotEnabled));
+  const Occurrence* refusal = either(s.seen(kP2pRefused), s.seen(kP2pNotEnabled));
   if (s.virtual_machine == nullptr) {
     Verdict verdict = predicted(kVmP2pRefused, kLow, s.seen(kP2pRefused));
     if (verdict)

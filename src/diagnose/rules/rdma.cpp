@@ -2,7 +2,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -22,7 +22,7 @@ const Origin* went_without_rdma(const Situation& s) {
                 origin_of(s.seen(kRdmaOpenFailed)), origin_of(s.seen(kRdmaDenied)));
 }
 
-const Sighting* transfer_timed_out(const Situation& s) {
+const Occurrence* transfer_timed_out(const Situation& s) {
   return only_if(!s.progressed, either(s.seen(kCompletionError, "^12$"), s.seen(kQueuePairFailed)));
 }
 
@@ -36,7 +36,7 @@ const Container* rdma_container(const Situation& s, Holds holds) {
 }  // namespace
 
 Verdict memlock_limit(const Situation& s) {
-  const Sighting* low = s.seen(kMemlock, R"(^\d{1,6}$)");
+  const Occurrence* low = s.seen(kMemlock, R"(^\d{1,6}$)");
   const Container* limited = rdma_container(
       s, [](const Container& one) { return one.has_rdma && !one.has_efa && !one.may_lock_memory; });
   if (s.seen(kVerbsOutOfMemory) != nullptr) {
@@ -47,8 +47,8 @@ Verdict memlock_limit(const Situation& s) {
 }
 
 Verdict rdma_wrong_hca(const Situation& s) {
-  const Sighting* mixed = s.seen(kRdmaPorts, "/IB.*/RoCE|/RoCE.*/IB");
-  const Sighting* symptom =
+  const Occurrence* mixed = s.seen(kRdmaPorts, "/IB.*/RoCE|/RoCE.*/IB");
+  const Occurrence* symptom =
       either(s.seen(kIncompatibleHca), only_if(mixed != nullptr, transfer_timed_out(s)));
   Verdict verdict = observed(kRdmaWrongHca, s.seen(kIncompatibleHca) != nullptr ? kHigh : kMedium,
                              symptom, mixed);
@@ -64,18 +64,18 @@ Verdict rdma_wrong_hca(const Situation& s) {
 
 Verdict roce_gid_index(const Situation& s) {
   const Variable* index = s.variable("NCCL_IB_GID_INDEX", R"(^\d)");
-  const Sighting* routable = nullptr;
+  const Occurrence* routable = nullptr;
   bool is_listed = false;
-  for (const Sighting& gid : s.all(kListedGid)) {
+  for (const Occurrence& gid : s.all(kListedGid)) {
     if (gid.values[2] != "2" || !gid.values[1].starts_with("0000")) continue;
     routable = either(routable, &gid);
     is_listed |= index != nullptr && gid.values[0] == index->value;
   }
   const bool is_wrong = index != nullptr && routable != nullptr && !is_listed;
-  const Sighting* symptom = only_if(!s.is_explained, transfer_timed_out(s));
+  const Occurrence* symptom = only_if(!s.is_explained, transfer_timed_out(s));
   const bool is_roce = s.seen(kRdmaPorts, "RoCE") != nullptr || routable != nullptr;
   const bool is_infiniband = !is_roce && s.seen(kRdmaPorts) != nullptr;
-  const Sighting* bad_gid = only_if(!is_infiniband, s.seen(kGidInUse, "^(fe80:|::$)"));
+  const Occurrence* bad_gid = only_if(!is_infiniband, s.seen(kGidInUse, "^(fe80:|::$)"));
   const int version = s.nccl_version();
   const bool takes_zero =
       is_roce && index == nullptr && version != 0 && version < 2100 && s.seen(kGidInUse) == nullptr;
@@ -170,12 +170,12 @@ Verdict gdr_unavailable(const Situation& s) {
     return std::nullopt;
   }
   std::set<std::string> able;
-  for (const Sighting& on : s.all(kGdrOn)) able.insert(on.process.host);
+  for (const Occurrence& on : s.all(kGdrOn)) able.insert(on.process.host);
   for (const Channel& channel : s.facts.channels) {
     if (channel.transport.ends_with("GDRDMA")) able.insert(channel.process.host);
   }
   const Channel* staged = s.via("^NET/IB$");
-  for (const Sighting& off : s.all(kGdrOff)) {
+  for (const Occurrence& off : s.all(kGdrOff)) {
     const bool is_named = !off.process.host.empty() && !able.contains("");
     if (off.values[0] != "IB" || (is_named ? able.contains(off.process.host) : !able.empty()))
       continue;

@@ -22,19 +22,19 @@ Situation::Situation(const Facts& read) : facts(read) {
   locate_ranks(*this);
 }
 
-std::span<const Sighting> Situation::all(Sign sign) const {
-  const auto known = facts.sightings.find(sign);
-  return known == facts.sightings.end() ? std::span<const Sighting>() : known->second;
+std::span<const Occurrence> Situation::all(MessageKind kind) const {
+  const auto known = facts.occurrences.find(kind);
+  return known == facts.occurrences.end() ? std::span<const Occurrence>() : known->second;
 }
 
-const Sighting* Situation::seen(Sign sign) const {
-  return all(sign).empty() ? nullptr : all(sign).data();
+const Occurrence* Situation::seen(MessageKind kind) const {
+  return all(kind).empty() ? nullptr : all(kind).data();
 }
 
-const Sighting* Situation::seen(Sign sign, const char* pattern, std::size_t value) const {
-  for (const Sighting& sighting : all(sign)) {
-    if (has(value < sighting.values.size() ? sighting.values[value] : "", pattern))
-      return &sighting;
+const Occurrence* Situation::seen(MessageKind kind, const char* pattern, std::size_t value) const {
+  for (const Occurrence& occurrence : all(kind)) {
+    if (has(value < occurrence.values.size() ? occurrence.values[value] : "", pattern))
+      return &occurrence;
   }
   return nullptr;
 }
@@ -57,15 +57,15 @@ const Channel* Situation::via(const char* transport) const {
 }
 
 int Situation::nccl_version() const {
-  const Sighting* version = seen(Sign::kNcclVersion, R"(^\d\d?$)");
+  const Occurrence* version = seen(MessageKind::kNcclVersion, R"(^\d\d?$)");
   if (version == nullptr) return 0;
   return 100 * number_in(version->values[0]) + std::clamp(number_in(version->values[1]), 0, 99);
 }
 
 void Situation::judge_run() {
-  using enum Sign;
-  const auto any = [&](std::initializer_list<Sign> signs) {
-    return std::ranges::any_of(signs, [&](Sign sign) { return !all(sign).empty(); });
+  using enum MessageKind;
+  const auto any = [&](std::initializer_list<MessageKind> kinds) {
+    return std::ranges::any_of(kinds, [&](MessageKind kind) { return !all(kind).empty(); });
   };
   progressed = any({kBenchRow, kProgress});
   failed = any({kFailure, kSystemError, kBusError, kBenchWrong, kPeerClosed});
@@ -79,9 +79,9 @@ void Situation::judge_run() {
 }
 
 void Situation::judge_hardware() {
-  nvlink = origin_of(seen(Sign::kNvlinkGpu));
-  virtual_machine = origin_of(seen(Sign::kVirtualMachine));
-  rdma_hardware = origin_of(seen(Sign::kRdmaHardware));
+  nvlink = origin_of(seen(MessageKind::kNvlinkGpu));
+  virtual_machine = origin_of(seen(MessageKind::kVirtualMachine));
+  rdma_hardware = origin_of(seen(MessageKind::kRdmaHardware));
   const auto note = [](const Origin*& first, bool holds, const Origin& at) {
     if (holds && first == nullptr) first = &at;
   };
@@ -98,7 +98,7 @@ void Situation::judge_hardware() {
   for (const Member& member : facts.members) {
     note(virtual_machine, has(member.bus_id, "^([0-9a-f]{2,3}|[0-9a-f]+00000)$"), member.at);
   }
-  if (const Sighting* rank = seen(Sign::kBenchRank, R"(^(0x00|\w{4}:00:\w\w)$)", 2)) {
+  if (const Occurrence* rank = seen(MessageKind::kBenchRank, R"(^(0x00|\w{4}:00:\w\w)$)", 2)) {
     note(virtual_machine, true, rank->at);
   }
   for (const Interface& interface : facts.interfaces) {

@@ -12,10 +12,10 @@ class Situation {
   explicit Situation(const Facts& read);
 
   const Facts& facts;
-  std::span<const Sighting> all(Sign sign) const;
-  const Sighting* seen(Sign sign) const;
+  std::span<const Occurrence> all(MessageKind kind) const;
+  const Occurrence* seen(MessageKind kind) const;
   // With a value at that place that has the pattern.
-  const Sighting* seen(Sign sign, const char* pattern, std::size_t value = 0) const;
+  const Occurrence* seen(MessageKind kind, const char* pattern, std::size_t value = 0) const;
   // What NCCL echoed comes before what a command or a manifest says.
   const Variable* variable(std::string_view name, const char* pattern = "") const;
   const Channel* via(const char* transport) const;

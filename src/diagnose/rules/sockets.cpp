@@ -2,7 +2,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -29,7 +29,7 @@ Verdict with_real_interface(Verdict verdict, const Situation& s) {
     if (!has(name, kLocalInterface) && !has(address, kLocalAddress)) names.insert(name);
   };
   for (const Interface& interface : s.facts.interfaces) consider(interface.name, interface.address);
-  for (const Sighting& listed : s.all(kListedInterface))
+  for (const Occurrence& listed : s.all(kListedInterface))
     consider(listed.values[0], listed.values[1]);
   if (names.size() == 1)
     verdict->edits = {{Change::kSet, "NCCL_SOCKET_IFNAME", "=" + *names.begin()}};
@@ -62,7 +62,7 @@ Verdict container_address_unreachable(const Situation& s) {
                        hosts_at[interface.address].size() > 1;
     if (twice || bridged != nullptr || is_container_id(interface.process.host)) inside = &interface;
   }
-  for (const Sighting& failure : s.all(kConnectFailed)) {
+  for (const Occurrence& failure : s.all(kConnectFailed)) {
     const std::string& address = failure.values[0];
     const bool to_container =
         is_bridge_address(address) && !has(address, kLocalAddress) &&
@@ -91,7 +91,7 @@ Verdict wrong_socket_interface(const Situation& s) {
     if (is_local && interface.is_first && local == nullptr) local = &interface;
   }
   // On one machine, loopback refuses only because the peer has died.
-  const Sighting* failure =
+  const Occurrence* failure =
       only_if(s.spans_machines || s.seen(kConnectFailed, R"(^127\.)") == nullptr,
               s.seen(kConnectFailed, kLocalAddress));
   if (failure != nullptr || (local != nullptr && s.spans_machines)) {
@@ -101,7 +101,7 @@ Verdict wrong_socket_interface(const Situation& s) {
         s);
   }
   // The bootstrap worked on one network, and the data was sent to another.
-  for (const Sighting& attempt : s.all(kConnectFailed)) {
+  for (const Occurrence& attempt : s.all(kConnectFailed)) {
     const std::string subnet = subnet_of(attempt.values[0]);
     const Interface* other = nullptr;
     bool is_main = false;
@@ -123,12 +123,12 @@ Verdict wrong_socket_interface(const Situation& s) {
 Verdict service_mesh_sidecar(const Situation& s) {
   if (s.is_explained) return std::nullopt;
   const bool opted_out = s.seen(kInjectionOff) != nullptr;
-  const Sighting* extra = s.seen(kPod, "^2$", 1);
-  const Sighting* mesh =
+  const Occurrence* extra = s.seen(kPod, "^2$", 1);
+  const Occurrence* mesh =
       either(s.seen(kSidecar), only_if(!opted_out || extra != nullptr, s.seen(kInjectionOn)));
   const bool stops_in_bootstrap =
       s.has_run && !s.initialised && !s.progressed && s.facts.channels.empty();
-  const Sighting* broken =
+  const Occurrence* broken =
       either(s.seen(kConnectionGarbled), s.seen(kConnectFailed), s.seen(kPeerClosed));
   const Origin* last = s.facts.members.empty() ? s.stalled : &s.facts.members.back().at;
   if (mesh != nullptr && (stops_in_bootstrap || (broken != nullptr && !s.progressed))) {
@@ -148,7 +148,7 @@ Verdict service_mesh_sidecar(const Situation& s) {
 
 Verdict firewall(const Situation& s) {
   if (s.is_explained || s.progressed || s.seen(kRankDied) != nullptr) return std::nullopt;
-  for (const Sighting& failure : s.all(kConnectFailed)) {
+  for (const Occurrence& failure : s.all(kConnectFailed)) {
     const std::string& address = failure.values[0];
     const bool is_own = std::ranges::any_of(s.facts.interfaces, [&](const Interface& interface) {
       return interface.address == address && interface.process.host == failure.process.host;

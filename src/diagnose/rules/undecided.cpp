@@ -2,7 +2,7 @@
 
 namespace gangway::diagnose::rules {
 
-using enum Sign;
+using enum MessageKind;
 using enum Confidence;
 using namespace diagnosis;
 
@@ -11,8 +11,8 @@ namespace {
 // From how far each rank had come when its watchdog fired.
 std::string who_lags(const Situation& s) {
   std::map<int, int> reached;
-  for (const Sign sign : {kTimeout, kLastWork}) {
-    for (const Sighting& report : s.all(sign)) {
+  for (const MessageKind kind : {kTimeout, kLastWork}) {
+    for (const Occurrence& report : s.all(kind)) {
       const int rank = number_in(report.values[0]);
       if (rank >= 0) reached[rank] = std::max(reached[rank], number_in(report.values[1]));
     }
@@ -40,7 +40,7 @@ Verdict net_connect_failed(const Situation& s) {
   // A call chain through net.cc also follows when a peer has merely died.
   const bool peer_died =
       s.seen(kRankDied) != nullptr || s.seen(kTimeout) != nullptr || s.progressed;
-  const Sighting* symptom =
+  const Occurrence* symptom =
       either(s.seen(kCompletionError), s.seen(kQueuePairFailed), s.seen(kDataConnectFailed, "^$"),
              only_if(!peer_died, s.seen(kDataConnectFailed)));
   Verdict verdict =
@@ -71,7 +71,7 @@ Verdict hang_undecided(const Situation& s) {
   Verdict verdict =
       observed(kHangUndecided, kLow, only_if(!s.is_explained, s.seen(kTimeout)), s.seen(kRankDied));
   if (!verdict) return verdict;
-  for (const Sighting& timeout : s.all(kTimeout)) verdict->cite(timeout.at);
+  for (const Occurrence& timeout : s.all(kTimeout)) verdict->cite(timeout.at);
   verdict->detail = s.seen(kRankDied) != nullptr
                         ? "A rank ran out of memory or was killed, and the others waited for it."
                         : who_lags(s);

@@ -21,7 +21,7 @@ class CpuExecutor final : public Executor {
       if (!channels.at(scope)) continue;
       primitives_.at(scope).emplace(*channels.at(scope), waiter_);
       flushes_.add_scope(static_cast<Scope>(scope), *channels.at(scope));
-      for (const Flags& flags : channels.at(scope)->flags) waiter_.add(flags.courier);
+      for (const Flags& flags : channels.at(scope)->flags) waiter_.add(flags.progress);
     }
   }
 
@@ -36,7 +36,7 @@ class CpuExecutor final : public Executor {
     }
     for (const auto& [to, from, bytes] : task.batch.copies) std::memmove(to, from, bytes);
     GW_TRY(run_fifos(task.batch));
-    return waiter_.couriers.empty() ? Status() : flush(flushes_.take(task.batch));
+    return waiter_.proxies.empty() ? Status() : flush(flushes_.take(task.batch));
   }
 
   Result<bool> finishes_by(Deadline /*deadline*/) override { return true; }
@@ -44,7 +44,7 @@ class CpuExecutor final : public Executor {
 
  private:
   Status run_fifos(const SendRecvBatch& batch) {
-    for (Courier* courier : batch.couriers) waiter_.add(courier);
+    for (ProxyProgress* progress : batch.proxies) waiter_.add(progress);
     collect_iterators(batch.works, batch.messages.data(), iterators_);
     CpuWait& long_wait = waiter_.long_wait;
     while (!iterators_.empty()) {
@@ -54,7 +54,7 @@ class CpuExecutor final : public Executor {
         if (turn == Turn::kMismatch) return long_wait.report_mismatch(iterator.peer());
         moved |= turn == Turn::kMoved;
       }
-      waiter_.advance_couriers();
+      waiter_.advance_proxies();
       std::erase_if(iterators_, std::mem_fn(&SlotIterator::done));
       // The earliest chunk is the likeliest to come next.
       const auto next = std::ranges::min_element(iterators_, {}, &SlotIterator::buffer);

@@ -96,7 +96,7 @@ bool CpuPrimitives::release(Traffic traffic) {
     post(peer_row(port, false).freed, has_doorbells_at(port) ? 1 : received_[port] + 1);
     ++received_[port];
   }
-  if (has_doorbells_ && traffic.sends != 0) waiter_.advance_couriers();
+  if (has_doorbells_ && traffic.sends != 0) waiter_.advance_proxies();
   return true;
 }
 

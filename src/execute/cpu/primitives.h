@@ -6,7 +6,7 @@
 namespace gangway {
 
 // The interpreter's primitives on the CPU, for one scope's channels. Slots in shared memory are
-// counted, and those behind a courier have doorbells.
+// counted, and those behind a proxy thread have doorbells.
 class CpuPrimitives {
  public:
   CpuPrimitives(const Channels& channels, Waiter& waiter);

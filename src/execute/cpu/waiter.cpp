@@ -13,20 +13,20 @@ constexpr auto kNap = std::chrono::microseconds(100);
 
 }  // namespace
 
-bool Waiter::advance_couriers() const {
+bool Waiter::advance_proxies() const {
   bool moved = false;
-  for (Courier* courier : couriers) moved |= courier->advance();
+  for (ProxyProgress* progress : proxies) moved |= progress->advance();
   return moved;
 }
 
 bool Waiter::await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds limit) {
   if (has_reached(read_flag(signal), wanted)) return true;
-  if (couriers.empty()) {
+  if (proxies.empty()) {
     return spinner.sees(signal, wanted) || gangway::await(signal, wanted, limit);
   }
   const Deadline end = after(limit);
   for (Deadline drowsy = after(kPollingTime); !passed(end);) {
-    const bool moved = advance_couriers();
+    const bool moved = advance_proxies();
     if (has_reached(read_flag(signal), wanted)) return true;
     if (moved) {
       drowsy = after(kPollingTime);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "channel/courier.h"
+#include "channel/proxy_progress.h"
 #include "execute/cpu/cpu_wait.h"
 #include "execute/cpu/signalling.h"
 
@@ -16,16 +16,16 @@ inline constexpr std::chrono::milliseconds kTimeBetweenChecks(20);
 struct Waiter {
   CpuWait long_wait;
   Spinner spinner;
-  std::vector<Courier*> couriers{};  // Whose work it does in the meantime.
+  std::vector<ProxyProgress*> proxies{};  // Whose work it does in the meantime.
 
-  void add(Courier* courier) {
-    if (courier != nullptr && std::ranges::count(couriers, courier) == 0)
-      couriers.push_back(courier);
+  void add(ProxyProgress* progress) {
+    if (progress != nullptr && std::ranges::count(proxies, progress) == 0)
+      proxies.push_back(progress);
   }
 
   // Whether the signal reached `wanted` within about `limit`.
   bool await(Signal& signal, std::uint32_t wanted, std::chrono::milliseconds limit);
-  bool advance_couriers() const;
+  bool advance_proxies() const;
 };
 
 }  // namespace gangway

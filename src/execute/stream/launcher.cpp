@@ -45,7 +45,7 @@ struct PortSlots {
   static PortSlots of(const Channels& channels, int port) {
     const Flags& flags = channels.flags[port];
     if (flags.own == nullptr) return {};
-    const bool by_broker = flags.relayed && flags.courier == nullptr;
+    const bool by_broker = flags.relayed && flags.progress == nullptr;
     const std::size_t skipped = flags.relayed ? 0 : kSignalBytes;
     return {flags, channels.ports.inbox[port] + skipped, channels.ports.outbox[port] + skipped,
             by_broker ? 1 : kStreamSlots, channels.ports.rank[port]};

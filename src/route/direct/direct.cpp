@@ -4,20 +4,20 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Method>>> direct_methods(const Pair& pair) {
+Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair) {
   GW_TRY(require_gpus_that_can_share(pair));
-  std::vector<std::unique_ptr<Method>> methods;
+  std::vector<std::unique_ptr<Transport>> transports;
   if (pair.self.process == pair.other.process) {
-    methods.push_back(make_same_process_method());
+    transports.push_back(make_same_process_transport());
   } else {
-    methods.push_back(make_descriptor_method());
-    methods.push_back(make_legacy_ipc_method());
+    transports.push_back(make_descriptor_transport());
+    transports.push_back(make_legacy_ipc_transport());
     // With a channel on one side only, somebody meant this to work, and is told why it does not.
     if (pair.self.gpu->holds_imex_channel || pair.other.gpu->holds_imex_channel) {
-      methods.push_back(make_fabric_method());
+      transports.push_back(make_fabric_transport());
     }
   }
-  return methods;
+  return transports;
 }
 
 Error mapping_refusal(const Identity& self, const Identity& other, Error error) {

@@ -6,12 +6,12 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Method>>> direct_methods(const Pair& pair);
+Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair);
 
-std::unique_ptr<Method> make_same_process_method();
-std::unique_ptr<Method> make_descriptor_method();
-std::unique_ptr<Method> make_legacy_ipc_method();
-std::unique_ptr<Method> make_fabric_method();
+std::unique_ptr<Transport> make_same_process_transport();
+std::unique_ptr<Transport> make_descriptor_transport();
+std::unique_ptr<Transport> make_legacy_ipc_transport();
+std::unique_ptr<Transport> make_fabric_transport();
 
 // Names the cause of the driver's refusal to map the peer's memory.
 Error mapping_refusal(const Identity& self, const Identity& other, Error error);

@@ -6,17 +6,18 @@
 namespace gangway {
 namespace {
 
-class LegacyIpcMethod final : public Method {
+class LegacyIpcTransport final : public Transport {
  public:
   const char* name() const override { return "legacy IPC handle"; }
   bool needs_open_gpus() const override { return true; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     return share(pair, bytes).map_error(gpu_refusal);
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
-    GW_ASSIGN(const auto handle, wire::decode<cuda::IpcHandle>(offer.handle));
+  Status import_peer(const Pair& pair, const InboxHandle& exported,
+                     std::size_t /*bytes*/) override {
+    GW_ASSIGN(const auto handle, wire::decode<cuda::IpcHandle>(exported.handle));
     cuda::Address address = nullptr;
     const Status opened = GW_CUDA(cuIpcOpenMemHandle, &address, handle, cuda::kIpcLazyPeerAccess);
     if (!opened) return fail(legacy_refusal(pair.self, pair.other, opened.error()));
@@ -29,11 +30,11 @@ class LegacyIpcMethod final : public Method {
 
  private:
   // A handle opens whole 2 MiB blocks. An inbox fills its blocks, so no other data is exposed.
-  Result<Offer> share(const Pair& pair, std::size_t bytes) {
+  Result<InboxHandle> share(const Pair& pair, std::size_t bytes) {
     GW_ASSIGN(inbox_, pair.gpu->allocate_zeroed(bytes));
     cuda::IpcHandle handle{};
     GW_TRY(GW_CUDA(cuIpcGetMemHandle, &handle, inbox()));
-    return Offer{wire::encode(handle), {}};
+    return InboxHandle{wire::encode(handle), {}};
   }
 
   cuda::DeviceMemory inbox_;
@@ -42,6 +43,8 @@ class LegacyIpcMethod final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_legacy_ipc_method() { return std::make_unique<LegacyIpcMethod>(); }
+std::unique_ptr<Transport> make_legacy_ipc_transport() {
+  return std::make_unique<LegacyIpcTransport>();
+}
 
 }  // namespace gangway

@@ -7,12 +7,12 @@
 #include "cuda/virtual_memory.h"
 #include "route/direct/direct.h"
 
-// The methods that share an allocation of CUDA's virtual memory API.
+// The transports that share an allocation of CUDA's virtual memory API.
 
 namespace gangway {
 namespace {
 
-class MappedMethod : public Method {
+class MappedTransport : public Transport {
  public:
   bool needs_open_gpus() const override { return true; }
   std::byte* inbox() const override { return inbox_.get(); }
@@ -34,41 +34,41 @@ class MappedMethod : public Method {
   cuda::Mapping outbox_;
 };
 
-class DescriptorMethod final : public MappedMethod {
+class DescriptorTransport final : public MappedTransport {
  public:
   const char* name() const override { return "descriptor handle"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     GW_TRY(require_unix_socket(pair));
     GW_ASSIGN(auto descriptor, create_inbox(pair, bytes, cuda::kHandleDescriptor)
                                    .and_then(cuda::export_allocation)
                                    .map_error(gpu_refusal));
-    return Offer{"", std::move(descriptor)};
+    return InboxHandle{"", std::move(descriptor)};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
-    const auto allocation = cuda::import_allocation(offer.descriptor);
+  Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) override {
+    const auto allocation = cuda::import_allocation(exported.descriptor);
     if (!allocation) return fail(mapping_refusal(pair.self, pair.other, allocation.error()));
     return map_outbox(pair, *allocation, bytes);
   }
 };
 
-// The one method that the driver allows for a GPU that is withheld.
-class FabricMethod final : public MappedMethod {
+// The one transport that the driver allows for a GPU that is withheld.
+class FabricTransport final : public MappedTransport {
  public:
   const char* name() const override { return "fabric handle"; }
   bool needs_open_gpus() const override { return false; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     if (!pair.self.gpu->holds_imex_channel) return fail(cause::kImexChannelMissing, "it has none");
     // A fabric handle can be imported only while its allocation's own handle is held.
     GW_ASSIGN(allocation_, create_inbox(pair, bytes, cuda::kHandleFabric).map_error(gpu_refusal));
     GW_ASSIGN(const auto handle, cuda::export_to_fabric(allocation_).map_error(gpu_refusal));
-    return Offer{wire::encode(handle), {}};
+    return InboxHandle{wire::encode(handle), {}};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
-    GW_ASSIGN(const auto handle, wire::decode<cuda::FabricHandle>(offer.handle));
+  Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) override {
+    GW_ASSIGN(const auto handle, wire::decode<cuda::FabricHandle>(exported.handle));
     const auto allocation = cuda::import_from_fabric(handle);
     if (allocation) return map_outbox(pair, *allocation, bytes);
     const Error& error = allocation.error();
@@ -82,11 +82,11 @@ class FabricMethod final : public MappedMethod {
 };
 
 // Allocations on offer within this process. Peers name them by ticket, never by address.
-class Shelf {
+class LocalHandles {
  public:
-  static Shelf& instance() {
-    static Shelf shelf;
-    return shelf;
+  static LocalHandles& instance() {
+    static LocalHandles handles;
+    return handles;
   }
 
   std::string put(const std::shared_ptr<const cuda::Allocation>& allocation) {
@@ -106,18 +106,18 @@ class Shelf {
   std::map<std::string, std::weak_ptr<const cuda::Allocation>> entries_;
 };
 
-class SameProcessMethod final : public MappedMethod {
+class SameProcessTransport final : public MappedTransport {
  public:
   const char* name() const override { return "same process"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     GW_ASSIGN(auto allocation, create_inbox(pair, bytes, cuda::kHandleNone).map_error(gpu_refusal));
     allocation_ = std::make_shared<const cuda::Allocation>(std::move(allocation));
-    return Offer{Shelf::instance().put(allocation_), {}};
+    return InboxHandle{LocalHandles::instance().put(allocation_), {}};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
-    const auto allocation = Shelf::instance().take(offer.handle);
+  Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) override {
+    const auto allocation = LocalHandles::instance().take(exported.handle);
     if (!allocation) return fail(cause::kGpuSharingFailed, "the peer is not in this process");
     return map_outbox(pair, *allocation, bytes);
   }
@@ -128,8 +128,12 @@ class SameProcessMethod final : public MappedMethod {
 
 }  // namespace
 
-std::unique_ptr<Method> make_descriptor_method() { return std::make_unique<DescriptorMethod>(); }
-std::unique_ptr<Method> make_fabric_method() { return std::make_unique<FabricMethod>(); }
-std::unique_ptr<Method> make_same_process_method() { return std::make_unique<SameProcessMethod>(); }
+std::unique_ptr<Transport> make_descriptor_transport() {
+  return std::make_unique<DescriptorTransport>();
+}
+std::unique_ptr<Transport> make_fabric_transport() { return std::make_unique<FabricTransport>(); }
+std::unique_ptr<Transport> make_same_process_transport() {
+  return std::make_unique<SameProcessTransport>();
+}
 
 }  // namespace gangway

@@ -5,25 +5,25 @@
 namespace gangway {
 namespace {
 
-class MemfdMethod final : public Method {
+class MemfdTransport final : public Transport {
  public:
   const char* name() const override { return "sealed memfd"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     GW_ASSIGN(auto memory, create_sealed_memory(bytes).map_error(host_refusal));
     GW_TRY(inbox_.open(memory, bytes, pair.gpu != nullptr).map_error(host_refusal));
-    return Offer{"", std::move(memory)};
+    return InboxHandle{"", std::move(memory)};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t bytes) override {
-    return outbox_.open(offer.descriptor, bytes, pair.gpu != nullptr).map_error(host_refusal);
+  Status import_peer(const Pair& pair, const InboxHandle& exported, std::size_t bytes) override {
+    return outbox_.open(exported.descriptor, bytes, pair.gpu != nullptr).map_error(host_refusal);
   }
 
   std::byte* inbox() const override { return inbox_.address(); }
   std::byte* outbox() const override { return outbox_.address(); }
 
   Flags flags(std::size_t offset) const override {
-    Flags flags = Method::flags(offset);
+    Flags flags = Transport::flags(offset);
     flags.own_on_cpu = &signal_row(inbox_.on_cpu() + offset, 0);
     return flags;
   }
@@ -35,12 +35,12 @@ class MemfdMethod final : public Method {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Method>>> host_methods(const Pair& pair) {
+Result<std::vector<std::unique_ptr<Transport>>> host_transports(const Pair& pair) {
   GW_TRY(require_one_machine(pair));
   GW_TRY(require_unix_socket(pair));
-  std::vector<std::unique_ptr<Method>> methods;
-  methods.push_back(std::make_unique<MemfdMethod>());
-  return methods;
+  std::vector<std::unique_ptr<Transport>> transports;
+  transports.push_back(std::make_unique<MemfdTransport>());
+  return transports;
 }
 
 }  // namespace gangway

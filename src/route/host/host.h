@@ -6,6 +6,6 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Method>>> host_methods(const Pair& pair);
+Result<std::vector<std::unique_ptr<Transport>>> host_transports(const Pair& pair);
 
 }  // namespace gangway

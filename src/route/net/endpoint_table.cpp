@@ -4,8 +4,7 @@
 
 namespace gangway::net {
 
-Result<std::unique_ptr<Endpoint>> EndpointTable::take(Transport& transport,
-                                                      const std::string& address,
+Result<std::unique_ptr<Endpoint>> EndpointTable::take(UcxModule& ucx, const std::string& address,
                                                       std::uint64_t number) {
   PeerWorker& peer = peers_[address];
   while (peer.made <= number) {
@@ -13,16 +12,16 @@ Result<std::unique_ptr<Endpoint>> EndpointTable::take(Transport& transport,
     GW_TRY(require_descriptors(4, "a UCX connection"));
     GW_TRY(require_address_space(8 * kMiB, "a UCX connection"));
     auto& endpoint = peer.untaken[peer.made++] = std::make_unique<Endpoint>();
-    transport.connect(std::as_bytes(std::span(address)), *endpoint);
+    ucx.connect(std::as_bytes(std::span(address)), *endpoint);
   }
   auto taken = peer.untaken.extract(number);
   if (taken.empty()) return fail(Code::kInternal, "two links have the endpoint {}", number);
   return std::move(taken.mapped());
 }
 
-void EndpointTable::close_untaken(Transport& transport) {
+void EndpointTable::close_untaken(UcxModule& ucx) {
   for (auto& [address, peer] : peers_) {
-    for (auto& [number, endpoint] : peer.untaken) transport.close(*endpoint);
+    for (auto& [number, endpoint] : peer.untaken) ucx.close(*endpoint);
   }
 }
 

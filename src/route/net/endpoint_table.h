@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "route/net/transport.h"
+#include "route/net/ucx_module.h"
 
 namespace gangway::net {
 
@@ -18,9 +18,9 @@ class EndpointTable {
   std::uint64_t next_number(const std::string& address) { return peers_[address].numbered++; }
 
   // Makes the endpoints with lower numbers too, and keeps them for their links.
-  Result<std::unique_ptr<Endpoint>> take(Transport& transport, const std::string& address,
+  Result<std::unique_ptr<Endpoint>> take(UcxModule& ucx, const std::string& address,
                                          std::uint64_t number);
-  void close_untaken(Transport& transport);
+  void close_untaken(UcxModule& ucx);
 
  private:
   struct PeerWorker {

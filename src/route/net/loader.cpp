@@ -48,13 +48,13 @@ class ScopedDefaults {
   sigset_t signals_{};
 };
 
-Result<OpenTransport> load() {
+Result<OpenUcxModule> load() {
   const std::string path = module_path();
   const ScopedDefaults defaults;
   void* module = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   void* entry = module == nullptr ? nullptr : ::dlsym(module, kModuleEntry);
   if (entry == nullptr) return fail(cause::kUcxMissing, "{}", ::dlerror());
-  return reinterpret_cast<OpenTransport>(entry);
+  return reinterpret_cast<OpenUcxModule>(entry);
 }
 
 }  // namespace
@@ -71,14 +71,14 @@ std::filesystem::path module_path() {
   return command.parent_path().parent_path() / "lib/gangway" / kModuleFile;
 }
 
-Result<OpenTransport> load_module() {
+Result<OpenUcxModule> load_module() {
   // Otherwise UCX would seem to be missing, and that answer is kept.
   static std::atomic<bool> tried = false;
   if (!tried) {
     GW_TRY(require_descriptors(4, "loading UCX"));
     GW_TRY(require_address_space(32 * kMiB, "loading UCX"));
   }
-  static const auto* const loaded = new Result<OpenTransport>(load());
+  static const auto* const loaded = new Result<OpenUcxModule>(load());
   tried = true;
   return *loaded;
 }

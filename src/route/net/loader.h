@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "route/net/transport.h"
+#include "route/net/ucx_module.h"
 
 namespace gangway::net {
 
@@ -11,6 +11,6 @@ namespace gangway::net {
 std::filesystem::path module_path();
 
 // Loads the module, and UCX with it, once and for good.
-Result<OpenTransport> load_module();
+Result<OpenUcxModule> load_module();
 
 }  // namespace gangway::net

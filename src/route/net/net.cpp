@@ -10,7 +10,7 @@
 #include "rendezvous/interfaces.h"
 #include "route/host/host_box.h"
 #include "route/net/loader.h"
-#include "route/net/post_office.h"
+#include "route/net/worker.h"
 #include "topology/nearness.h"
 #include "topology/sysfs.h"
 
@@ -23,33 +23,35 @@ constexpr std::size_t kLargestTcpFragment = 256 * kKiB;
 constexpr auto kTimeBetweenTurns = std::chrono::microseconds(100);
 
 // What a rank found by calling its peer over TCP.
-struct Way {
+struct AddressPair {
   std::array<std::string, 2> hosts;  // Its own and the peer's. Empty if no call got through.
   std::string failure;
 
   static auto fields(auto& self) { return std::tie(self.hosts[0], self.hosts[1], self.failure); }
 };
 
-struct Introduction {
+struct WorkerAddress {
   std::string address;  // Empty if the rank has no transport.
   net::Secret secret{};
 
   static auto fields(auto& self) { return std::tie(self.address, self.secret); }
 };
 
-Result<Way> find_way(const Pair& pair) {
+Result<AddressPair> find_addresses(const Pair& pair) {
   const Endpoint& endpoint = *pair.peer_endpoint;
-  if (endpoint.hosts.empty()) return Way{{}, text("rank {} offers no address", pair.peer.rank)};
+  if (endpoint.hosts.empty())
+    return AddressPair{{}, text("rank {} offers no address", pair.peer.rank)};
   const auto dialled =
       dial({endpoint, key_for_listener(*pair.key, endpoint.name), -1,
             text("rank {}", pair.peer.rank), after(kHandshakeTime), false, /*only_tcp=*/true});
-  if (dialled) return Way{dialled->connection.hosts(), ""};
+  if (dialled) return AddressPair{dialled->connection.hosts(), ""};
   if (dialled.error().code == Code::kExhausted) return fail(dialled.error());
-  return Way{{}, dialled.error().detail};
+  return AddressPair{{}, dialled.error().detail};
 }
 
 // The lower rank's way if it found one, so that both use the same.
-Result<std::string> choose_host(const Pair& pair, const Way& ours, const Way& theirs) {
+Result<std::string> choose_host(const Pair& pair, const AddressPair& ours,
+                                const AddressPair& theirs) {
   const bool takes_ours =
       ours.failure.empty() && (pair.rank < pair.peer.rank || !theirs.failure.empty());
   if (!takes_ours && !theirs.failure.empty())
@@ -63,111 +65,115 @@ Result<net::Device> device_with(const std::string& host) {
   return net::Device{std::move(interface), false, host.find(':') != std::string::npos};
 }
 
-// All that the transport may touch.
-struct Premises {
+// All that UCX may touch.
+struct Resources {
   HostBox memory;  // The doorbells, the inbox and the outbox.
-  std::optional<net::Conduit> conduit;
-  std::shared_ptr<net::PostOffice> office;
+  std::optional<net::NetConnection> connection;
+  std::shared_ptr<net::NetWorker> worker;
 };
 
-class NetMethod final : public Method, public Proxy {
+class NetTransport final : public Transport, public Proxy {
   // Under the lock of the thread that works it.
   template <class Use>
-  auto with_conduit(Use use) const {
-    return office().with_transport(
-        [&](net::Transport& /*transport*/) { return std::invoke(use, conduit()); });
+  auto with_connection(Use use) const {
+    return worker().with_ucx(
+        [&](net::UcxModule& /*ucx*/) { return std::invoke(use, connection()); });
   }
 
  public:
-  explicit NetMethod(bool rdma) : rdma_(rdma) {}
+  explicit NetTransport(bool rdma) : rdma_(rdma) {}
 
-  ~NetMethod() override {
-    if (!premises_->office) return;
-    close_gate();
+  ~NetTransport() override {
+    if (!resources_->worker) return;
+    stop_admitting();
     // Better lost than written to after it is freed.
-    if (!office().remove(conduit(), for_gpu_)) std::ignore = premises_.release();
+    if (!worker().remove(connection(), for_gpu_)) std::ignore = resources_.release();
   }
 
   const char* name() const override { return rdma_ ? kOverRdma.data() : "UCX over TCP"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     if (rdma_) {
       const PciPlace gpu = pair.self.gpu ? Sysfs().place_of(pair.self.gpu->bus_id) : PciPlace{};
       const std::vector<Nic> nics = by_nearness(usable_rdma_nics(), gpu, pair.rank);
       if (nics.empty()) return fail(cause::kNoRdma, "none is active, open to it and allowed");
       device_ = {nics.front().name + ":1", true};
     } else {
-      GW_ASSIGN(way_, find_way(pair));
+      GW_ASSIGN(addresses_, find_addresses(pair));
     }
     box_bytes_ = bytes;
     for_gpu_ = pair.gpu != nullptr;
     const std::size_t total = kDoorbellBytes + 2 * bytes;
     GW_ASSIGN(const auto memory, create_sealed_memory(total).map_error(host_refusal));
-    GW_TRY(premises_->memory.open(memory, total, for_gpu_).map_error(host_refusal));
-    std::byte* const inbox = premises_->memory.on_cpu() + kDoorbellBytes;
-    premises_->conduit.emplace(rung_on_cpu(), std::span(inbox, 2 * bytes),
-                               rdma_ ? bytes : kLargestTcpFragment);
-    return Offer{wire::encode(way_), {}};
+    GW_TRY(resources_->memory.open(memory, total, for_gpu_).map_error(host_refusal));
+    std::byte* const inbox = resources_->memory.on_cpu() + kDoorbellBytes;
+    resources_->connection.emplace(doorbells_on_cpu(), std::span(inbox, 2 * bytes),
+                                   rdma_ ? bytes : kLargestTcpFragment);
+    return InboxHandle{wire::encode(addresses_), {}};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
-    Status opened =
-        open_office(pair, offer).map_error([&](Error error) { return explain(std::move(error)); });
+  Status import_peer(const Pair& pair, const InboxHandle& exported,
+                     std::size_t /*bytes*/) override {
+    Status opened = open_worker(pair, exported).map_error([&](Error error) {
+      return explain(std::move(error));
+    });
     if (!opened && opened.error().code == Code::kExhausted) return opened;
-    const Connection& connection = pair.peer.connection;
-    control_ = &connection;
-    GW_TRY(connection.send(Introduction{opened ? office().address() : "", conduit().secret()},
-                           pair.deadline));
-    GW_ASSIGN(auto theirs, connection.receive<Introduction>(pair.deadline));
+    const Connection& control = pair.peer.connection;
+    control_ = &control;
+    GW_TRY(control.send(WorkerAddress{opened ? worker().address() : "", connection().secret()},
+                        pair.deadline));
+    GW_ASSIGN(auto theirs, control.receive<WorkerAddress>(pair.deadline));
     // The peer reports its own failure.
     if (!opened || theirs.address.empty()) return opened;
     GW_TRY(agree_on_link_number(pair, theirs.address));
     unconnected_ = std::move(theirs);
     // UCX sends on a connection that the peer has made, if that has come first.
-    return way_.failure.empty() ? connect() : Status();
+    return addresses_.failure.empty() ? connect() : Status();
   }
 
-  std::byte* inbox() const override { return premises_->memory.address() + kDoorbellBytes; }
+  std::byte* inbox() const override { return resources_->memory.address() + kDoorbellBytes; }
   std::byte* outbox() const override { return inbox() + box_bytes_; }
 
   Flags flags(std::size_t offset) const override {
-    const std::uint32_t row = with_conduit([&](net::Conduit& own) { return own.bank_at(offset); });
-    auto* doorbells = reinterpret_cast<net::NetDoorbells*>(premises_->memory.address());
+    const std::uint32_t row =
+        with_connection([&](net::NetConnection& own) { return own.bank_at(offset); });
+    auto* doorbells = reinterpret_cast<net::NetDoorbells*>(resources_->memory.address());
     return {&doorbells->for_rank.at(row),
-            &doorbells->for_courier.at(row),
-            &rung_on_cpu().for_rank.at(row),
+            &doorbells->for_proxy.at(row),
+            &doorbells_on_cpu().for_rank.at(row),
             /*relayed=*/true,
-            &office(),
+            &worker(),
             &doorbells->flush};
   }
 
   Proxy* proxy() override { return this; }
 
   Status copy_and_wait(Extent extent, Deadline deadline) override {
-    with_conduit([](net::Conduit& own) { own.bank_at(0); });
-    SignalRow& ours = rung_on_cpu().for_rank.front();
-    SignalRow& couriers = rung_on_cpu().for_courier.front();
-    write_flag(couriers.filled, extent.pack());
+    with_connection([](net::NetConnection& own) { own.bank_at(0); });
+    SignalRow& ours = doorbells_on_cpu().for_rank.front();
+    SignalRow& for_proxy = doorbells_on_cpu().for_proxy.front();
+    write_flag(for_proxy.filled, extent.pack());
     while (read_flag(ours.freed) == 0 || read_flag(ours.filled) == 0) {
-      if (!office().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
-      if (unconnected_ && with_conduit(&net::Conduit::messages_heard) > 0) GW_TRY(connect());
+      if (!worker().advance()) std::this_thread::sleep_for(kTimeBetweenTurns);
+      if (unconnected_ && with_connection(&net::NetConnection::messages_heard) > 0)
+        GW_TRY(connect());
       GW_TRY(
           check_probe(deadline).map_error([&](Error error) { return explain(std::move(error)); }));
     }
     write_flag(ours.filled, 0);
-    write_flag(couriers.freed, 1);
-    return close_gate();
+    write_flag(for_proxy.freed, 1);
+    return stop_admitting();
   }
 
-  Status health() override { return with_conduit(&net::Conduit::health); }
+  Status health() override { return with_connection(&net::NetConnection::health); }
 
   bool is_drained() override {
-    office().advance();
+    worker().advance();
     return true;
   }
 
   std::optional<Connectivity> ping() override {
-    return with_conduit([](net::Conduit& own) {
+    return with_connection([](net::NetConnection& own) {
       own.ping();
       const net::Outcome breakage = own.breakage();
       return Connectivity{own.messages_heard(),
@@ -175,51 +181,52 @@ class NetMethod final : public Method, public Proxy {
     });
   }
 
-  void peer_has_left() override { with_conduit(&net::Conduit::peer_has_left); }
-  void abort() override { write_word(&rung_on_cpu().flush.done.note, 1); }
+  void peer_has_left() override { with_connection(&net::NetConnection::peer_has_left); }
+  void abort() override { write_word(&doorbells_on_cpu().flush.done.note, 1); }
 
  private:
   static_assert(sizeof(net::NetDoorbells) <= kDoorbellBytes);
 
-  net::Conduit& conduit() const { return *premises_->conduit; }
-  net::PostOffice& office() const { return *premises_->office; }
-  net::NetDoorbells& rung_on_cpu() const {
-    return *reinterpret_cast<net::NetDoorbells*>(premises_->memory.on_cpu());
+  net::NetConnection& connection() const { return *resources_->connection; }
+  net::NetWorker& worker() const { return *resources_->worker; }
+  net::NetDoorbells& doorbells_on_cpu() const {
+    return *reinterpret_cast<net::NetDoorbells*>(resources_->memory.on_cpu());
   }
 
-  Status open_office(const Pair& pair, const Offer& offer) {
+  Status open_worker(const Pair& pair, const InboxHandle& exported) {
     if (!rdma_) {
-      GW_ASSIGN(const auto theirs, wire::decode<Way>(offer.handle));
-      GW_ASSIGN(own_host_, choose_host(pair, way_, theirs));
+      GW_ASSIGN(const auto theirs, wire::decode<AddressPair>(exported.handle));
+      GW_ASSIGN(own_host_, choose_host(pair, addresses_, theirs));
       GW_ASSIGN(device_, device_with(own_host_));
       admitted_ = pair.peer_endpoint->hosts;
-      admitted_.insert(admitted_.end(), {theirs.hosts[0], way_.hosts[1]});
+      admitted_.insert(admitted_.end(), {theirs.hosts[0], addresses_.hosts[1]});
     }
-    GW_ASSIGN(premises_->office, net::PostOffice::on(device_));
-    GW_TRY(office().add(conduit(), for_gpu_));
-    return office().with_gate([&](net::Gate& gate) { return gate.admit(admitted_); });
+    GW_ASSIGN(resources_->worker, net::NetWorker::on(device_));
+    GW_TRY(worker().add(connection(), for_gpu_));
+    return worker().with_filter(
+        [&](net::ListenerFilter& filter) { return filter.admit(admitted_); });
   }
 
   Status agree_on_link_number(const Pair& pair, const std::string& peer_address) {
-    const Connection& connection = pair.peer.connection;
-    const std::string address = office().address();
+    const Connection& control = pair.peer.connection;
+    const std::string address = worker().address();
     if (std::tie(address, pair.rank) < std::tie(peer_address, pair.peer.rank)) {
-      link_number_ = office().number_link(peer_address);
-      return connection.send(link_number_, pair.deadline);
+      link_number_ = worker().number_link(peer_address);
+      return control.send(link_number_, pair.deadline);
     }
-    GW_ASSIGN(link_number_, connection.receive<std::uint64_t>(pair.deadline));
+    GW_ASSIGN(link_number_, control.receive<std::uint64_t>(pair.deadline));
     return {};
   }
 
   Status connect() {
-    const Introduction theirs = *std::exchange(unconnected_, std::nullopt);
-    return office().connect(conduit(), theirs.address, link_number_, theirs.secret);
+    const WorkerAddress theirs = *std::exchange(unconnected_, std::nullopt);
+    return worker().connect(connection(), theirs.address, link_number_, theirs.secret);
   }
 
   Status check_probe(Deadline deadline) {
     GW_TRY(check_interruption());
     GW_TRY(health());
-    if (const net::Outcome breakage = with_conduit(&net::Conduit::breakage)) {
+    if (const net::Outcome breakage = with_connection(&net::NetConnection::breakage)) {
       return fail(cause::kUcxFailed, "on {}: {}", device_.name, breakage);
     }
     if (passed(deadline)) {
@@ -236,7 +243,9 @@ class NetMethod final : public Method, public Proxy {
   Error explain(Error error) const {
     if (rdma_ || error.cause != &cause::kUcxFailed) return error;
     const std::string chosen =
-        premises_->office ? office().with_gate([](net::Gate& gate) { return gate.host(); }) : "";
+        resources_->worker
+            ? worker().with_filter([](net::ListenerFilter& filter) { return filter.host(); })
+            : "";
     if (const std::string label = label_of(own_host_); label != device_.name) {
       error.detail += text(
           ". The peer reaches the address {}, which has the label {}, and UCX uses "
@@ -246,26 +255,27 @@ class NetMethod final : public Method, public Proxy {
       error.detail += text(". The peer reaches the address {}, but UCX takes the first of {}, {}",
                            own_host_, device_.name, chosen);
     }
-    if (!way_.failure.empty()) error.detail += text(". It failed in {}", way_.failure);
+    if (!addresses_.failure.empty()) error.detail += text(". It failed in {}", addresses_.failure);
     return error;
   }
 
-  Status close_gate() {
-    return office().with_gate(
-        [&](net::Gate& gate) { return gate.stop_admitting(std::exchange(admitted_, {})); });
+  Status stop_admitting() {
+    return worker().with_filter([&](net::ListenerFilter& filter) {
+      return filter.stop_admitting(std::exchange(admitted_, {}));
+    });
   }
 
   const bool rdma_;
-  Way way_;
+  AddressPair addresses_;
   std::string own_host_;
   net::Device device_;
-  std::optional<Introduction> unconnected_;
+  std::optional<WorkerAddress> unconnected_;
   std::uint64_t link_number_ = 0;
   std::vector<std::string> admitted_;
   std::size_t box_bytes_ = 0;
   bool for_gpu_ = false;
   const Connection* control_ = nullptr;  // While the link is being made.
-  std::unique_ptr<Premises> premises_ = std::make_unique<Premises>();
+  std::unique_ptr<Resources> resources_ = std::make_unique<Resources>();
 };
 
 }  // namespace
@@ -276,12 +286,12 @@ std::vector<Nic> usable_rdma_nics() {
   return Sysfs().rdma_nics();
 }
 
-Result<std::vector<std::unique_ptr<Method>>> net_methods(const Pair& /*pair*/) {
-  GW_TRY(net::PostOffice::require_not_forked());
+Result<std::vector<std::unique_ptr<Transport>>> net_transports(const Pair& /*pair*/) {
+  GW_TRY(net::NetWorker::require_not_forked());
   GW_TRY(net::load_module());
-  std::vector<std::unique_ptr<Method>> methods;
-  for (const bool rdma : {true, false}) methods.push_back(std::make_unique<NetMethod>(rdma));
-  return methods;
+  std::vector<std::unique_ptr<Transport>> transports;
+  for (const bool rdma : {true, false}) transports.push_back(std::make_unique<NetTransport>(rdma));
+  return transports;
 }
 
 }  // namespace gangway

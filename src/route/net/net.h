@@ -6,7 +6,7 @@
 namespace gangway {
 
 // Slots in each rank's own host memory, carried by UCX: over RDMA, and then over TCP.
-Result<std::vector<std::unique_ptr<Method>>> net_methods(const Pair& pair);
+Result<std::vector<std::unique_ptr<Transport>>> net_transports(const Pair& pair);
 
 inline constexpr std::string_view kOverRdma = "UCX over RDMA";
 

@@ -10,11 +10,11 @@
 namespace gangway {
 namespace {
 
-class BrokerMethod final : public Method, public Proxy {
+class BrokerTransport final : public Transport, public Proxy {
  public:
   const char* name() const override { return "broker"; }
 
-  Result<Offer> offer(const Pair& pair, std::size_t bytes) override {
+  Result<InboxHandle> export_inbox(const Pair& pair, std::size_t bytes) override {
     GW_ASSIGN(const auto slots, create_slots(pair, bytes).map_error(gpu_refusal));
     const BrokerRequest enrol{.kind = BrokerRequest::kEnrol,
                               .gpu = pair.self.gpu->uuid,
@@ -26,12 +26,13 @@ class BrokerMethod final : public Method, public Proxy {
     GW_ASSIGN(auto ticket,
               broker_->ask(enrol, broker_deadline(pair.probe_time), &slots, &doorbells));
     GW_TRY(doorbells_.open(doorbells, kDoorbellBytes, true).map_error(host_refusal));
-    for (SignalRow& row : rung_on_cpu().for_broker) write_flag(row.freed, 1);
-    return Offer{std::move(ticket), {}};
+    for (SignalRow& row : doorbells_on_cpu().for_broker) write_flag(row.freed, 1);
+    return InboxHandle{std::move(ticket), {}};
   }
 
-  Status accept(const Pair& pair, const Offer& offer, std::size_t /*bytes*/) override {
-    GW_ASSIGN(const auto ticket, wire::decode<Ticket>(offer.handle));
+  Status import_peer(const Pair& pair, const InboxHandle& exported,
+                     std::size_t /*bytes*/) override {
+    GW_ASSIGN(const auto ticket, wire::decode<Ticket>(exported.handle));
     GW_TRY(broker_->ask({.kind = BrokerRequest::kJoin, .ticket = ticket},
                         broker_deadline(pair.probe_time)));
     return {};
@@ -42,15 +43,16 @@ class BrokerMethod final : public Method, public Proxy {
 
   Flags flags(std::size_t /*offset*/) const override {
     auto* doorbells = reinterpret_cast<Doorbells*>(doorbells_.address());
-    return {doorbells->for_rank.data(), doorbells->for_broker.data(), rung_on_cpu().for_rank.data(),
+    return {doorbells->for_rank.data(), doorbells->for_broker.data(),
+            doorbells_on_cpu().for_rank.data(),
             /*relayed=*/true};
   }
 
   Proxy* proxy() override { return this; }
 
   Status copy_and_wait(Extent extent, Deadline deadline) override {
-    SignalRow& ours = rung_on_cpu().for_rank.front();
-    SignalRow& brokers = rung_on_cpu().for_broker.front();
+    SignalRow& ours = doorbells_on_cpu().for_rank.front();
+    SignalRow& brokers = doorbells_on_cpu().for_broker.front();
     write_flag(ours.freed, 0);
     write_flag(brokers.filled, extent.pack());
     for (Deadline next_look = after(kTimeBetweenLooks);
@@ -71,7 +73,7 @@ class BrokerMethod final : public Method, public Proxy {
   Status health() override { return broker_->health(); }
 
   bool is_drained() override {
-    Doorbells::Drain& drain = rung_on_cpu().drain;
+    Doorbells::Drain& drain = doorbells_on_cpu().drain;
     const bool answered = read_word(&drain.answered) == drain_requests_;
     if (answered) write_word(&drain.requested, ++drain_requests_);
     return answered && drain_requests_ > 1;
@@ -86,7 +88,7 @@ class BrokerMethod final : public Method, public Proxy {
     return cuda::export_allocation(allocation);
   }
 
-  Doorbells& rung_on_cpu() const { return *reinterpret_cast<Doorbells*>(doorbells_.on_cpu()); }
+  Doorbells& doorbells_on_cpu() const { return *reinterpret_cast<Doorbells*>(doorbells_.on_cpu()); }
 
   std::optional<BrokerClient> broker_;
   cuda::Mapping slots_;
@@ -96,12 +98,12 @@ class BrokerMethod final : public Method, public Proxy {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Method>>> relay_methods(const Pair& pair) {
+Result<std::vector<std::unique_ptr<Transport>>> relay_transports(const Pair& pair) {
   GW_TRY(require_gpus_that_can_share(pair));
   GW_TRY(BrokerClient::connect(broker_deadline(pair.probe_time)));
-  std::vector<std::unique_ptr<Method>> methods;
-  methods.push_back(std::make_unique<BrokerMethod>());
-  return methods;
+  std::vector<std::unique_ptr<Transport>> transports;
+  transports.push_back(std::make_unique<BrokerTransport>());
+  return transports;
 }
 
 }  // namespace gangway

@@ -6,7 +6,7 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Method>>> relay_methods(const Pair& pair);
+Result<std::vector<std::unique_ptr<Transport>>> relay_transports(const Pair& pair);
 
 // How long a rank waits for the broker, which may first have to make a context.
 inline Deadline broker_deadline(std::chrono::milliseconds probe_time) {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "route/net/transport.h"
+#include "route/net/ucx_module.h"
 
-// The transport, on UCX's active messages. This file alone is libgangway-ucx.so.
+// UCX, on UCX's active messages. This file alone is libgangway-ucx.so.
 
 namespace gangway::net {
 namespace {
@@ -41,20 +41,20 @@ ucp_request_param_t tracking(Operation& operation, Region region) {
   return parameters;
 }
 
-class UcxTransport final : public Transport {
+class UcxWorker final : public UcxModule {
  public:
-  explicit UcxTransport(const TransportOptions& options)
+  explicit UcxWorker(const UcxOptions& options)
       : on_message_(options.on_message), receiver_(options.receiver) {}
-  UcxTransport(const UcxTransport&) = delete;
-  UcxTransport& operator=(const UcxTransport&) = delete;
+  UcxWorker(const UcxWorker&) = delete;
+  UcxWorker& operator=(const UcxWorker&) = delete;
 
-  ~UcxTransport() override {
+  ~UcxWorker() override {
     if (address_ != nullptr) ucp_worker_release_address(worker_, address_);
     if (worker_ != nullptr) ucp_worker_destroy(worker_);
     if (context_ != nullptr) ucp_cleanup(context_);
   }
 
-  Outcome open(const TransportOptions& options) {
+  Outcome open(const UcxOptions& options) {
     if (const Outcome failure = open_context(options)) return failure;
     ucp_worker_params_t worker{};
     worker.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -144,7 +144,7 @@ class UcxTransport final : public Transport {
   bool progress() override { return ucp_worker_progress(worker_) != 0; }
 
  private:
-  Outcome open_context(const TransportOptions& options) {
+  Outcome open_context(const UcxOptions& options) {
     ucp_config_t* read = nullptr;
     if (const Outcome failure = outcome_of(ucp_config_read(nullptr, nullptr, &read)))
       return failure;
@@ -162,7 +162,7 @@ class UcxTransport final : public Transport {
     return outcome_of(ucp_init(&parameters, read, &context_));
   }
 
-  static void tune_tcp(ucp_config_t* config, const TransportOptions& options) {
+  static void tune_tcp(ucp_config_t* config, const UcxOptions& options) {
     // Releases differ in whether a transport's settings have its prefix here.
     const auto set = [&](const std::string& name, const char* value) {
       for (const char* prefix : {"", "TCP_"})
@@ -185,14 +185,14 @@ class UcxTransport final : public Transport {
   static ucs_status_t receive(void* argument, const void* header, std::size_t header_bytes,
                               void* body, std::size_t bytes,
                               const ucp_am_recv_param_t* parameters) {
-    auto& self = *static_cast<UcxTransport*>(argument);
+    auto& self = *static_cast<UcxWorker*>(argument);
     self.fetching_ = false;
     self.on_message_(self.receiver_, {static_cast<const std::byte*>(header), header_bytes},
                      {body, bytes, (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0});
     return self.fetching_ ? UCS_INPROGRESS : UCS_OK;
   }
 
-  decltype(TransportOptions::on_message) on_message_;
+  decltype(UcxOptions::on_message) on_message_;
   void* receiver_;
   ucp_context_h context_ = nullptr;
   ucp_worker_h worker_ = nullptr;
@@ -204,10 +204,10 @@ class UcxTransport final : public Transport {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] Outcome gangway_open_transport_2(
-    const TransportOptions& options, Transport** transport) {
-  auto opened = std::make_unique<UcxTransport>(options);
+    const UcxOptions& options, UcxModule** ucx) {
+  auto opened = std::make_unique<UcxWorker>(options);
   const Outcome failure = opened->open(options);
-  *transport = failure == nullptr ? opened.release() : nullptr;
+  *ucx = failure == nullptr ? opened.release() : nullptr;
   return failure;
 }
 

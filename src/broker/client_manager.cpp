@@ -1,0 +1,260 @@
+#include "broker/client_manager.h"
+
+#include <sodium.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/random.h"
+#include "rendezvous/endpoint.h"
+
+namespace gangway::broker {
+namespace {
+
+// A real client speaks as soon as it has connected. Silent ones make way for newer ones, though not
+// so fast that a flood could push a real one out before its first word.
+constexpr std::size_t kMostSilent = 256;
+constexpr auto kLeastTimeToSpeak = std::chrono::milliseconds(100);
+constexpr auto kTimeToSpeak = std::chrono::seconds(5);
+constexpr auto kTimeToPair = std::chrono::seconds(60);
+
+bool same_ticket(const Ticket& a, const Ticket& b) {
+  return sodium_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+// The same whether it never was, has been used or is another pair's.
+Failure bad_ticket() { return fail(cause::kBrokerRefused, "no peer with that ticket asks for it"); }
+
+}  // namespace
+
+void ClientManager::Client::enter(Stage next) {
+  stage = next;
+  since = Clock::now();
+}
+
+// The few replies of a connection fit its buffer, and one that cannot be told has gone.
+void ClientManager::Client::tell(const BrokerReply& reply, const Descriptor* descriptor) const {
+  connection.send(BrokerFrame::of(reply), Clock::now(), descriptor);
+}
+
+ClientManager::~ClientManager() {
+  for (const Client& client : clients_) {
+    client.tell(
+        {SentError::from(fail(cause::kBrokerRefused, "the broker was told to stop").value()), ""});
+  }
+  clients_.clear();
+  const Deadline deadline = after(std::chrono::seconds(1));
+  tidy_pairings();
+  while (!pairings_.empty() && poll_until(pool_.retirements().watch(), deadline)) tidy_pairings();
+  // Memory cannot be unmapped under a copy that hangs.
+  for (auto& [id, pairing] : pairings_) std::ignore = pairing.release();
+}
+
+Deadline ClientManager::has_room_at() const {
+  const auto silent = std::ranges::count(clients_, Client::Stage::kNew, &Client::stage);
+  if (std::cmp_less(silent, kMostSilent)) return {};
+  return std::ranges::find(clients_, Client::Stage::kNew, &Client::stage)->since +
+         kLeastTimeToSpeak;
+}
+
+void ClientManager::admit(Descriptor socket) {
+  if (has_room_at() != Deadline()) {
+    Client& oldest = *std::ranges::find(clients_, Client::Stage::kNew, &Client::stage);
+    listen_to(oldest);
+    if (oldest.stage == Client::Stage::kNew) {
+      refuse(oldest, fail(cause::kBrokerRefused, "it was silent while others waited").value());
+    }
+  }
+  const auto uid = uid_of_peer(socket);
+  if (!uid) return;
+  clients_.push_back({Connection(std::move(socket), "the client"), *uid});
+}
+
+void ClientManager::watch(std::vector<pollfd>& watched) const {
+  watched.push_back(pool_.retirements().watch());
+  for (const Client& client : clients_) watched.push_back(client.connection.watch());
+}
+
+void ClientManager::attend(std::span<const pollfd> polled) {
+  auto client = clients_.begin();
+  for (const pollfd& entry : polled.subspan(1)) {
+    if (entry.revents != 0 && client->stage != Client::Stage::kGone) listen_to(*client);
+    ++client;
+  }
+}
+
+// At most one request, so that no client keeps the others waiting.
+void ClientManager::listen_to(Client& client) {
+  while (true) {
+    const auto bytes =
+        client.connection.receive_available(client.parser.wanted(), &client.attached);
+    if (!bytes && bytes.error().cause == &cause::kPeerLost) {
+      return client.enter(Client::Stage::kGone);
+    }
+    if (!bytes) return refuse(client, bytes.error());
+    if (bytes->empty()) return;
+    const auto request = client.parser.take(*bytes);
+    if (!request) return refuse(client, request.error());
+    if (!*request) continue;
+    if (const Status answered = answer(client, **request); !answered) {
+      refuse(client, answered.error());
+    }
+    client.attached = {};
+    return;
+  }
+}
+
+Status ClientManager::answer(Client& client, const BrokerRequest& request) {
+  const bool joins = request.kind == BrokerRequest::kJoin;
+  if (client.stage != (joins ? Client::Stage::kEnrolled : Client::Stage::kNew)) {
+    return fail(cause::kBrokerRefused, "the request is out of turn");
+  }
+  if (joins) return join(client, request.ticket);
+  if (request.kind != BrokerRequest::kReport) return enrol(client, request);
+  client.tell({std::nullopt, wire::encode(report(client.uid))});
+  client.enter(Client::Stage::kGone);
+  return {};
+}
+
+Status ClientManager::enrol(Client& client, const BrokerRequest& request) {
+  if (draining_) return fail(cause::kBrokerRefused, "it is draining, and takes no new clients");
+  GW_ASSIGN(auto claim, quotas_.claim(client.uid, request.slot_bytes));
+  client.enrolment = {client.uid, request.label, std::move(claim)};
+  Descriptor doorbells;
+  if (request.kind == BrokerRequest::kEnrol) {
+    GW_ASSIGN(client.enrolment.slots, Slots::import(pool_, request, client.attached, doorbells));
+  }
+  fill_random(client.ticket);
+  client.enter(Client::Stage::kEnrolled);
+  client.tell({std::nullopt, wire::encode(client.ticket)}, &doorbells);
+  return {};
+}
+
+// Each must name the other, so a ticket that was overheard gets nobody in.
+Status ClientManager::join(Client& client, const Ticket& ticket) {
+  const auto peer = std::ranges::find_if(clients_, [&](const Client& other) {
+    return &other != &client && other.is_unpaired() && same_ticket(other.ticket, ticket);
+  });
+  if (peer == clients_.end()) return bad_ticket();
+  if (peer->stage == Client::Stage::kEnrolled) {
+    client.awaited = ticket;
+    client.enter(Client::Stage::kJoining);
+    return {};
+  }
+  if (!same_ticket(peer->awaited, client.ticket)) return bad_ticket();
+
+  const bool wants_socket = !client.enrolment.slots;
+  Status joined = fail(cause::kBrokerRefused, "only one of the two clients has slots");
+  if (wants_socket == !peer->enrolment.slots) {
+    joined = wants_socket ? introduce(*peer, client) : pair(*peer, client);
+  }
+  if (!joined) refuse(*peer, joined.error());
+  return joined;
+}
+
+Status ClientManager::introduce(Client& first, Client& second) {
+  GW_ASSIGN(const auto ends, open_socket_pair());
+  first.tell({}, &ends.front());
+  second.tell({}, &ends.back());
+  for (Client* client : {&first, &second}) client->enter(Client::Stage::kGone);
+  ++totals_.introductions;
+  log_.note_sparingly(
+      text("gave a socket to {} and {}", first.enrolment.describe(), second.enrolment.describe()));
+  return {};
+}
+
+Status ClientManager::pair(Client& first, Client& second) {
+  const std::uint64_t id = totals_.pairings + 1;
+  GW_ASSIGN(auto pairing,
+            Pairing::start(id, pool_, {std::move(first.enrolment), std::move(second.enrolment)}));
+  ++totals_.pairings;
+  log_.note(pairing->describe());
+  pairings_[id] = std::move(pairing);
+  for (Client* client : {&first, &second}) {
+    client->pairing = id;
+    client->enter(Client::Stage::kPaired);
+    client->tell({});
+  }
+  return {};
+}
+
+void ClientManager::refuse(Client& client, const Error& error) {
+  ++totals_.refusals;
+  log_.note_sparingly(text("refused uid {} [{}]: {}", client.uid,
+                           (error.cause != nullptr ? error.cause : &cause::kBrokerRefused)->id,
+                           error.detail));
+  client.tell({SentError::from(error), ""});
+  client.enter(Client::Stage::kGone);
+}
+
+Deadline ClientManager::tidy() {
+  using enum Client::Stage;
+  std::set<Ticket> open_tickets;
+  for (const Client& client : clients_) {
+    if (client.is_unpaired()) open_tickets.insert(client.ticket);
+  }
+  Deadline next = kNever;
+  for (Client& client : clients_) {
+    if (client.stage == kPaired || client.stage == kGone) continue;
+    const Deadline due = client.since + (client.stage == kNew ? kTimeToSpeak : kTimeToPair);
+    if (client.stage == kJoining && !open_tickets.contains(client.awaited)) {
+      refuse(client, bad_ticket().value());
+    } else if (passed(due)) {
+      refuse(client, fail(cause::kBrokerRefused, "it was not paired in time").value());
+    }
+    // Whoever awaits a client that has just been refused is next.
+    next = std::min(next, client.stage == kGone ? Clock::now() : due);
+  }
+  tidy_pairings();
+  clients_.remove_if([](const Client& client) { return client.stage == kGone; });
+  return std::min(next, pool_.stop_idle_copy_workers());
+}
+
+void ClientManager::tidy_pairings() {
+  pool_.retirements().clear();
+  // Read once per pairing, so that a fault reaches both clients in one turn and counts once.
+  std::map<std::uint64_t, Status> held;
+  for (Client& client : clients_) {
+    if (client.stage != Client::Stage::kPaired) continue;
+    const auto [entry, is_new] = held.try_emplace(client.pairing);
+    Status& status = entry->second;
+    if (is_new) status = pairings_.at(client.pairing)->status();
+    if (status) continue;
+    if (is_new) {
+      log_.note(status.error().detail);
+      ++totals_.faults;
+    }
+    client.tell({SentError::from(status.error()), ""});
+    client.enter(Client::Stage::kGone);
+  }
+  std::erase_if(pairings_, [&](const auto& entry) {
+    const auto found = held.find(entry.first);
+    if (found != held.end() && found->second) return false;
+    entry.second->close();
+    return entry.second->is_over();
+  });
+}
+
+std::size_t ClientManager::enrolled() const {
+  return std::ranges::count_if(clients_, [](const Client& client) {
+    return client.is_unpaired() || client.stage == Client::Stage::kPaired;
+  });
+}
+
+Report ClientManager::report(std::optional<uid_t> asker) const {
+  Report report{GANGWAY_VERSION, draining_,      enrolled(),         pairings_.size(),
+                totals_,         pool_.report(), pool_.start_check()};
+  const bool sees_all = asker == 0U || asker == ::geteuid();
+  for (const auto& [id, pairing] : pairings_) {
+    pairing->count_into(report.gpus);
+    if (!asker || report.listed.size() == Report::kMostListed) continue;
+    PairingReport entry = pairing->report();
+    if (sees_all || std::ranges::count(entry.ends, *asker, &EndReport::uid) > 0) {
+      report.listed.push_back(std::move(entry));
+    }
+  }
+  return report;
+}
+
+}  // namespace gangway::broker

@@ -1,0 +1,97 @@
+#include "broker/copy_queue.h"
+
+#include <algorithm>
+
+namespace gangway::broker {
+
+Result<std::unique_ptr<CopyQueue>> CopyQueue::create(const Boxes& from, const Boxes& to) {
+  std::unique_ptr<CopyQueue> copy_queue(new CopyQueue(from, to));
+  GW_ASSIGN(copy_queue->stream_, cuda::create_stream());
+  for (cuda::Event& event : copy_queue->copied_) {
+    GW_ASSIGN(event, cuda::create_event());
+  }
+  return copy_queue;
+}
+
+bool CopyQueue::advance() {
+  bool moved = false;
+  while (!in_flight_.empty() && finish_oldest()) moved = true;
+  if (!status_ || closing_) return moved;
+  Doorbells::Drain& drain = to_.doorbells->drain;
+  const std::uint32_t request = read_word(&drain.requested);
+  const Result<bool> started = start_due_copies();
+  if (!started) status_ = fail(started.error());
+  if (in_flight_.empty() && std::exchange(last_drain_request_, request) != request) {
+    write_word(&drain.answered, request);
+  }
+  return moved || started.value_or(true);
+}
+
+bool CopyQueue::finish_oldest() {
+  const Run run = in_flight_.front();
+  const cuda::ResultCode result = cuda::driver().cuEventQuery(copied_[run.first].get());
+  if (result == cuda::kErrorNotReady) return false;
+  in_flight_.pop_front();
+  if (result == cuda::kSuccess) {
+    for (std::uint32_t lane = run.first; lane < run.past_last; ++lane) {
+      write_flag(to_.doorbells->for_rank[lane].filled, 1);
+      write_flag(from_.doorbells->for_rank[lane].freed, 1);
+    }
+  } else {
+    status_ = cuda::failure_of("a copy", result);
+  }
+  return true;
+}
+
+// Starting a copy takes longer than a FIFO's slot takes to copy, so full ones that touch go as one.
+// A collective's lanes stay apart, so that the GPU can work on one while the next is copied.
+Result<bool> CopyQueue::start_due_copies() {
+  std::optional<Run> run;
+  for (std::uint32_t lane = 0; lane < kMaxRelayLanes; ++lane) {
+    GW_ASSIGN(const std::optional<Extent> extent, claim_if_due(lane));
+    if (!extent) continue;
+    if (run && run->first >= kRelayCollectiveLanes && run->past_last == lane &&
+        run->extent.end == extent->begin) {
+      run = Run{run->first, lane + 1, {run->extent.begin, extent->end}};
+      continue;
+    }
+    if (run) GW_TRY(start(*run));
+    run = Run{lane, lane + 1, *extent};
+  }
+  if (run) GW_TRY(start(*run));
+  return run.has_value();
+}
+
+Result<std::optional<Extent>> CopyQueue::claim_if_due(std::uint32_t lane) {
+  Signal& request = from_.doorbells->for_broker[lane].filled;
+  Signal& credit = to_.doorbells->for_broker[lane].freed;
+  const std::uint32_t word = read_flag(request);
+  const auto has_lane = [&](const Run& run) { return run.first <= lane && lane < run.past_last; };
+  if (word == 0 || std::ranges::any_of(in_flight_, has_lane)) return std::nullopt;
+  const auto extent = Extent::unpack(word, from_.bytes);
+  if (!extent) {
+    return fail(Code::kInvalidArgument, "it asked for a copy beyond its slots ({:#x})", word);
+  }
+  if (read_flag(credit) == 0) return std::nullopt;
+
+  // The receiver has read the last one, or it would not have given credit.
+  write_word(to_.doorbells->for_rank[lane].tags, read_word(from_.doorbells->for_broker[lane].tags));
+  write_flag(request, 0);
+  write_flag(credit, 0);
+  return extent;
+}
+
+Status CopyQueue::start(const Run& run) {
+  const auto [begin, end] = run.extent;
+  if (end > begin) {
+    GW_TRY(GW_CUDA(cuMemcpyAsync, to_.inbox + begin, from_.outbox + begin, end - begin,
+                   stream_.get()));
+  }
+  GW_TRY(GW_CUDA(cuEventRecordWithFlags, copied_[run.first].get(), stream_.get(), 0));
+  in_flight_.push_back(run);
+  ++copies_;
+  copied_bytes_ += end - begin;
+  return {};
+}
+
+}  // namespace gangway::broker
