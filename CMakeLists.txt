@@ -33,43 +33,50 @@ set(headers fmt/core.h tl/expected.hpp sodium.h CLI/CLI.hpp nlohmann/json.hpp re
             yaml-cpp/yaml.h zlib.h)
 set(packages libfmt-dev libexpected-dev libsodium-dev libcli11-dev nlohmann-json3-dev libre2-dev
              libpugixml-dev libyaml-cpp-dev zlib1g-dev)
+
+# What every target of ours is compiled and linked with.
+add_library(gangway_options INTERFACE)
 foreach(header package IN ZIP_LISTS headers packages)
   string(MAKE_C_IDENTIFIER "INCLUDE_${header}" variable)
   find_path(${variable} ${header})
   require(${variable} ${package})
-  include_directories(SYSTEM ${${variable}})
+  target_include_directories(gangway_options SYSTEM INTERFACE ${${variable}})
 endforeach()
+target_include_directories(gangway_options INTERFACE src include)
 
-include_directories(src include)
-add_compile_definitions(FMT_HEADER_ONLY GANGWAY_VERSION="${PROJECT_VERSION}")
 # A fused multiply-add would round differently from one processor to the next.
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -ffp-contract=off
-                    -fno-semantic-interposition -ffunction-sections -fdata-sections)
+set(compile -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -ffp-contract=off
+            -fno-semantic-interposition -ffunction-sections -fdata-sections)
 # Recent releases of clang blame us for what std::stable_sort of GCC 12's library uses.
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
+list(APPEND compile $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+set(link LINKER:--gc-sections,-z,relro,-z,now)
 if(GANGWAY_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND compile -Werror)
 endif()
 if(GANGWAY_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  list(APPEND compile -fsanitize=fuzzer-no-link)
 endif()
 if(GANGWAY_SANITIZE)
-  add_compile_options(-fsanitize=${GANGWAY_SANITIZE} -fno-sanitize-recover=all
+  list(APPEND compile -fsanitize=${GANGWAY_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1)
   # Each side of the driver's C interface has types of its own for the same handles.
-  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+  list(APPEND compile $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   # Compilers differ in which sanitizers they announce, and how.
-  add_compile_definitions(_GLIBCXX_ASSERTIONS GANGWAY_SANITIZED)
-  add_link_options(-fsanitize=${GANGWAY_SANITIZE})
+  target_compile_definitions(gangway_options INTERFACE _GLIBCXX_ASSERTIONS GANGWAY_SANITIZED)
+  list(APPEND link -fsanitize=${GANGWAY_SANITIZE})
 else()
   # So that everything runs in an image that has only glibc.
-  add_link_options(-static-libstdc++ -static-libgcc)
+  list(APPEND link -static-libstdc++ -static-libgcc)
   # Only here, since clang leaves a library's calls to its sanitizers for the program to define.
-  add_link_options(LINKER:-z,defs)
+  list(APPEND link LINKER:-z,defs)
 endif()
+target_compile_options(gangway_options INTERFACE ${compile})
+target_link_options(gangway_options INTERFACE ${link})
 
 include(cmake/kernels.cmake)
+target_compile_definitions(gangway_options INTERFACE FMT_HEADER_ONLY GANGWAY_VERSION="${PROJECT_VERSION}"
+                                                     GANGWAY_CUDA_MAJOR=${GANGWAY_CUDA_MAJOR})
+include(cmake/layers.cmake)
 add_subdirectory(src)
 include(packaging/packages.cmake)
 

@@ -8,7 +8,7 @@
 #include "cli/exit_status.h"
 #include "cli/isolate/launch.h"
 #include "cli/isolate/network.h"
-#include "cli/run/run.h"
+#include "cli/process/child.h"
 
 namespace gangway::cli {
 namespace {

@@ -1,7 +1,31 @@
-# Compiles the kernels into a fat binary for the library to embed. Only nvcc is needed: nothing links
-# against the toolkit. Sets GANGWAY_FATBIN and GANGWAY_CUDA_MAJOR, or leaves them empty and 0.
+# Finds nvcc, and sets GANGWAY_CUDA_MAJOR to its major version or to 0. Only the compiler is needed:
+# nothing links against the toolkit.
 
-set(GANGWAY_FATBIN "")
+# Compiles a .cu file into a fat binary, which the layer gets as NAME_image(). That has a target of its
+# own, so that no other file waits for nvcc.
+function(add_kernels layer name source)
+  set(fatbin ${PROJECT_BINARY_DIR}/${name}.fatbin)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/kernel_image.cpp.in ${name}_image.cpp @ONLY)
+  add_library(gangway_${name}_image STATIC ${name}_image.cpp)
+  # A unity build would lose the dependency below, and keep old kernels.
+  set_target_properties(gangway_${name}_image PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(gangway_${name}_image PRIVATE gangway_options)
+  target_link_libraries(gangway_${layer} INTERFACE gangway_${name}_image)
+  if(GANGWAY_CUDA_MAJOR EQUAL 0)
+    return()
+  endif()
+  add_custom_command(
+    OUTPUT ${fatbin}
+    COMMAND ${GANGWAY_NVCC} ${nvcc_flags} -I${PROJECT_SOURCE_DIR}/src -MD -MF ${fatbin}.d
+            -fatbin ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${fatbin}
+    DEPENDS ${source}
+    DEPFILE ${fatbin}.d
+    COMMENT "Compiling the ${name} kernels"
+    VERBATIM)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_image.cpp PROPERTIES
+                              OBJECT_DEPENDS ${fatbin})
+endfunction()
+
 set(GANGWAY_CUDA_MAJOR 0)
 if(GANGWAY_CUDA)
   find_program(GANGWAY_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
@@ -45,15 +69,3 @@ list(APPEND nvcc_flags -gencode=arch=compute_${newest},code=compute_${newest})
 if(GANGWAY_WERROR)
   list(APPEND nvcc_flags -Werror all-warnings)
 endif()
-
-set(GANGWAY_FATBIN ${PROJECT_BINARY_DIR}/kernels.fatbin)
-set(kernel_source ${PROJECT_SOURCE_DIR}/src/execute/kernels.cu)
-add_custom_command(
-  OUTPUT ${GANGWAY_FATBIN}
-  COMMAND ${GANGWAY_NVCC} ${nvcc_flags} -I${PROJECT_SOURCE_DIR}/src -MD -MF ${GANGWAY_FATBIN}.d
-          -fatbin ${kernel_source} -o ${GANGWAY_FATBIN}
-  DEPENDS ${kernel_source}
-  DEPFILE ${GANGWAY_FATBIN}.d
-  COMMENT "Compiling the GPU kernels, which takes a few minutes"
-  VERBATIM)
-add_custom_target(gangway_fatbin DEPENDS ${GANGWAY_FATBIN})

@@ -1,25 +1,24 @@
-function(sources_in variable)
-  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
-  set(${variable} ${found} PARENT_SCOPE)
-endfunction()
-
-# Apart, so that nothing else waits for nvcc.
-add_library(gangway_kernels STATIC execute/gpu/kernel_image.cpp)
-# A unity build would lose the dependency below, and keep old kernels.
-set_target_properties(gangway_kernels PROPERTIES UNITY_BUILD OFF)
-target_compile_definitions(gangway_kernels PRIVATE GANGWAY_CUDA_MAJOR=${GANGWAY_CUDA_MAJOR})
-if(GANGWAY_FATBIN)
-  add_dependencies(gangway_kernels gangway_fatbin)
-  target_compile_definitions(gangway_kernels PRIVATE GANGWAY_FATBIN="${GANGWAY_FATBIN}")
-  set_source_files_properties(execute/gpu/kernel_image.cpp PROPERTIES OBJECT_DEPENDS ${GANGWAY_FATBIN})
+add_layer(base FOLDERS base)
+target_link_libraries(gangway_base INTERFACE ${SODIUM_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(cuda FOLDERS cuda USES base)
+add_layer(topology FOLDERS topology USES cuda)
+add_layer(socket FOLDERS socket USES base)
+add_layer(rendezvous FOLDERS rendezvous USES socket)
+add_layer(link FOLDERS route peer USES rendezvous topology EXCLUDE /route/net/ucx/)
+add_kernels(link probe route/probe_kernels.cu)
+add_layer(plan FOLDERS plan USES topology)
+add_layer(execute FOLDERS execute USES link plan)
+add_kernels(execute executor execute/gpu/kernels.cu)
+add_layer(comm FOLDERS comm USES execute)
+add_layer(nccl FOLDERS nccl USES comm)
+add_layer(broker FOLDERS broker USES link)
+add_layer(diagnose FOLDERS diagnose USES comm)
+# The tests start ranks and brokers with this, and take NCCL's calls from the real library.
+add_layer(cli FOLDERS cli/bench cli/broker cli/isolate cli/process USES broker)
+if(TARGET check_cli)
+  target_link_libraries(check_cli PRIVATE nccl)
 endif()
 
-sources_in(core_sources base cuda topology rendezvous plan execute route peer comm)
-list(FILTER core_sources EXCLUDE REGEX "kernel_image.cpp$|/ucx/")
-add_library(gangway_core STATIC ${core_sources})
-target_link_libraries(gangway_core INTERFACE gangway_kernels ${SODIUM_ARCHIVE} Threads::Threads
-                                             ${CMAKE_DL_LIBS})
 # Otherwise the compiler will not turn a choice between two floats into a vector blend.
 set_source_files_properties(execute/cpu/move.cpp PROPERTIES
                             COMPILE_OPTIONS "-fno-trapping-math;$<$<CONFIG:Release>:-O3>")
@@ -28,12 +27,9 @@ if(GANGWAY_SANITIZE)
   set_property(SOURCE execute/cpu/move.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
 endif()
 
-sources_in(abi_sources nccl)
-add_library(gangway_abi OBJECT ${abi_sources})
-
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
-add_library(nccl SHARED $<TARGET_OBJECTS:gangway_abi>)
-target_link_libraries(nccl PRIVATE gangway_core)
+add_library(nccl SHARED $<TARGET_OBJECTS:gangway_nccl>)
+target_link_libraries(nccl PRIVATE gangway_comm)
 # nodelete: a root's thread may outlive a dlclose.
 target_link_options(nccl PRIVATE "LINKER:--version-script=${exports}"
                     LINKER:--exclude-libs,ALL,-Bsymbolic,-z,nodelete)
@@ -46,7 +42,7 @@ find_library(UCS_LIBRARY ucs)
 if(INCLUDE_UCX AND UCP_LIBRARY AND UCS_LIBRARY)
   add_library(gangway-ucx MODULE route/net/ucx/module.cpp)
   target_include_directories(gangway-ucx SYSTEM PRIVATE ${INCLUDE_UCX})
-  target_link_libraries(gangway-ucx PRIVATE ${UCP_LIBRARY} ${UCS_LIBRARY})
+  target_link_libraries(gangway-ucx PRIVATE gangway_options ${UCP_LIBRARY} ${UCS_LIBRARY})
   target_link_options(gangway-ucx PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(gangway-ucx PROPERTIES CXX_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
@@ -55,17 +51,10 @@ else()
   message(STATUS "Without UCX's headers (libucx-dev), this build has no net route")
 endif()
 
-# The command has its own copy of the library, so that `bench` travels as one file.
-sources_in(cli_sources broker cli)
-list(FILTER cli_sources EXCLUDE REGEX "cli/(main.cpp|sanitizer_options.cpp|diagnose/[^/]*)$")
-add_library(gangway_cli STATIC ${cli_sources})
-target_link_libraries(gangway_cli INTERFACE gangway_core)
 if(GANGWAY_SANITIZE MATCHES address)
   target_sources(gangway_cli INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/cli/sanitizer_options.cpp)
 endif()
 
-sources_in(diagnose_sources diagnose cli/diagnose)
-add_library(gangway_diagnose STATIC ${diagnose_sources})
 # GCC 12 sees an overlap in "literal" + std::string (its bug 105651).
 target_compile_options(gangway_diagnose PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 # Reading logs gains nothing from -O3, which takes longer to compile.
@@ -81,10 +70,12 @@ endforeach()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED re2)
 list(REMOVE_ITEM RE2_STATIC_LIBRARIES re2)
-target_link_libraries(gangway_diagnose INTERFACE gangway_cli ${RE2_STATIC_LIBRARIES})
+target_link_libraries(gangway_diagnose INTERFACE ${RE2_STATIC_LIBRARIES})
 
-add_executable(gangway cli/main.cpp $<TARGET_OBJECTS:gangway_abi>)
-target_link_libraries(gangway PRIVATE gangway_diagnose)
+# The command has its own copy of the library, so that `bench` travels as one file.
+file(GLOB commands CONFIGURE_DEPENDS cli/diagnose/*.cpp cli/run/*.cpp)
+add_executable(gangway cli/main.cpp cli/install.cpp ${commands} $<TARGET_OBJECTS:gangway_nccl>)
+target_link_libraries(gangway PRIVATE gangway_cli gangway_diagnose)
 set_target_properties(gangway PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 configure_file(../include/gangway/gangway.h ${PROJECT_BINARY_DIR}/include/gangway/gangway.h COPYONLY)

@@ -2,13 +2,16 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Tests take far longer to optimise than to run. The reference is the exception.
-add_compile_options(-O0 -Wno-sign-compare)
+add_compile_options(-O0)
+add_library(gangway_test_options INTERFACE)
+target_compile_options(gangway_test_options INTERFACE -Wno-sign-compare)
+link_libraries(gangway_options gangway_test_options)
 set_source_files_properties(support/reference.cpp support/batch.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_subdirectory(simulator)
 
 add_library(mock_nccl SHARED mock_nccl/mock_nccl.cpp)
-target_compile_options(mock_nccl PRIVATE -fsemantic-interposition)
+set_source_files_properties(mock_nccl/mock_nccl.cpp PROPERTIES COMPILE_OPTIONS -fsemantic-interposition)
 set_target_properties(mock_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY mock_nccl)
 
 if(NOT GANGWAY_SANITIZE)
@@ -19,12 +22,12 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gangway_test_support STATIC ${support_sources})
 target_include_directories(gangway_test_support PUBLIC .)
 # NCCL's calls come from the real libnccl.so.2.
-target_link_libraries(gangway_test_support INTERFACE gangway_cli nccl GTest::gtest)
+target_link_libraries(gangway_test_support INTERFACE gangway_cli gangway_comm nccl GTest::gtest)
 
 # One program for each folder. Its tests take turns if polling kernels of two could fill a GPU.
 foreach(suite conformance unit)
   set(turns "")
-  if(GANGWAY_FATBIN AND EXISTS /dev/nvidiactl)
+  if(GANGWAY_CUDA_MAJOR AND EXISTS /dev/nvidiactl)
     set(turns RESOURCE_LOCK ${suite})
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
@@ -43,8 +46,8 @@ add_library(gangway_fuzz_targets OBJECT ${fuzz_sources})
 target_include_directories(gangway_fuzz_targets PRIVATE .)
 target_link_libraries(unit_tests PRIVATE gangway_fuzz_targets gangway_diagnose)
 if(GANGWAY_FUZZ)
-  add_executable(fuzzer $<TARGET_OBJECTS:gangway_fuzz_targets> $<TARGET_OBJECTS:gangway_abi>)
-  target_link_libraries(fuzzer PRIVATE gangway_diagnose)
+  add_executable(fuzzer $<TARGET_OBJECTS:gangway_fuzz_targets>)
+  target_link_libraries(fuzzer PRIVATE gangway_diagnose gangway_broker)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 

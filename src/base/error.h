@@ -8,27 +8,9 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cause/catalogue.h"
 
 namespace gangway {
-
-enum class Code : std::uint8_t {
-  kCuda,
-  kSystem,
-  kExhausted,  // Out of memory or descriptors: never a reason to try a slower route.
-  kInternal,
-  kInvalidArgument,
-  kInvalidUsage,
-  kRemote,
-  kInProgress,  // Not a failure: the work goes on in the background.
-};
-
-// A known reason for a failure. The entries are in cause/catalogue.h.
-struct Cause {
-  std::string_view id;
-  Code code;
-  std::string_view summary;
-  std::string_view fix;
-};
 
 struct Error {
   Code code = Code::kInternal;

@@ -10,18 +10,6 @@
 
 namespace gangway {
 
-namespace cause {
-
-// These two are defined below cause/catalogue.h, since any system call can meet them.
-inline constexpr Cause kDescriptorLimit{"descriptor-limit", Code::kExhausted,
-                                        "this process may open no more files",
-                                        "raise `ulimit -n` (docker run --ulimit nofile=)"};
-inline constexpr Cause kAddressSpaceLimit{
-    "address-space-limit", Code::kExhausted, "this process may map no more memory",
-    "raise `ulimit -v` and `ulimit -d` (under Slurm, VSizeFactor), or remove them"};
-
-}  // namespace cause
-
 // `address-space-limit` if the process has such a limit, and otherwise null.
 const Cause* cause_of_no_memory();
 

@@ -24,10 +24,14 @@ concept Message = requires(T& message) {
   T::fields(message);
 };
 
+// An enumeration has a fixed underlying type, and may arrive with any value of that type.
+template <class T>
+concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
+
 class Writer {
  public:
   template <class T>
-  requires std::is_integral_v<T>
+  requires Number<T>
   void put(T value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof value); }
   void put(const std::string& value) {
     put(static_cast<std::uint32_t>(value.size()));
@@ -64,7 +68,7 @@ class Reader {
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
 
   template <class T>
-  requires std::is_integral_v<T>
+  requires Number<T>
   bool get(T& value) { return copy(&value, sizeof value); }
   bool get(bool& value) {
     std::uint8_t byte = 0;

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/random.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 
 namespace gangway::broker {
 namespace {

@@ -7,7 +7,7 @@
 #include "broker/log.h"
 #include "broker/pairing.h"
 #include "broker/request_parser.h"
-#include "rendezvous/connection.h"
+#include "socket/connection.h"
 
 namespace gangway::broker {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cause/catalogue.h"
 #include "topology/identity.h"
 
 namespace gangway::broker {

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "broker/metrics.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 
 namespace gangway::broker {
 namespace {

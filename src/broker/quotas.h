@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/bytes.h"
-#include "cause/catalogue.h"
+#include "base/error.h"
 
 namespace gangway::broker {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "rendezvous/frame_reader.h"
 #include "route/relay/protocol.h"
+#include "socket/frame_reader.h"
 
 namespace gangway::broker {
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "base/sealed_memory.h"
 #include "broker/gpu_pool.h"
 #include "cuda/virtual_memory.h"
-#include "route/host/shared_memory.h"
 #include "route/relay/protocol.h"
 
 namespace gangway::broker {

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include "broker/report.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 
 namespace gangway::broker {
 

@@ -38,7 +38,7 @@ struct FifoEnd {
   std::uint16_t peer = 0;
   std::uint8_t slot_count = 0;
   bool sends = false;
-  bool relayed = false;
+  bool proxied = false;
   // Flags take 1 and 0 in turn, and "filled" has the tag as its note. Otherwise their reader lowers
   // them, as a relay and a futex need, which costs a GPU a fence.
   bool alternates = false;
@@ -144,7 +144,7 @@ class SlotIterator {
   GW_PORTABLE std::uint32_t signal() const {
     if (!lowers()) return sends() ? odd() ^ 1 : odd();
     const std::size_t begin = end_->box_offset + slot_offset();
-    return sends() && end_->relayed ? Extent{begin, begin + bytes()}.pack() : 1;
+    return sends() && end_->proxied ? Extent{begin, begin + bytes()}.pack() : 1;
   }
 
   GW_PORTABLE void advance() {

@@ -29,8 +29,8 @@ struct alignas(128) SignalRow {
   Signal packets_freed;  // About our packet slots to the peer. Packets need no "filled".
   // Of the peer's data, and written before its "filled". By slot, where a row serves several.
   std::uint32_t tags[kMostSlotsPerRow];
-  std::uint32_t epoch_flags[2];  // See execute/one_shot/block.cuh.
-  Signal wake_flag;              // See execute/sendrecv/launcher.h.
+  std::uint32_t epoch_flags[2];  // See execute/gpu/fused/one_shot_block.cuh.
+  Signal wake_flag;              // See execute/gpu/sendrecv/launcher.h.
 };
 
 enum class Protocol : std::uint8_t { kBulk, kPackets };

@@ -8,7 +8,6 @@
 #include "cli/diagnose/commands.h"
 #include "cli/exit_status.h"
 #include "cli/install.h"
-#include "cli/run/check/check.h"
 #include "cli/run/run.h"
 
 // The only file that includes CLI11, which is slow to compile.

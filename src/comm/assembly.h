@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "comm/fifos.h"
 #include "comm/health/monitor.h"
 #include "execute/choice.h"
+#include "execute/gpu/kernels.h"
+#include "execute/sendrecv/fifos.h"
 #include "route/negotiation.h"
 #include "topology/node_groups.h"
 
@@ -17,8 +18,8 @@ namespace gangway {
 struct Neighbour {
   Peer peer;  // Its connection goes to the control plane once the link is made.
   Link link;
-  std::string path{};  // What the hardware has between the two GPUs. Empty on the CPU.
-  Link staged{};       // If the two share an node group or are counterparts.
+  std::string path{};        // What the hardware has between the two GPUs. Empty on the CPU.
+  Link hierarchical_link{};  // If the two share an node group or are counterparts.
 };
 
 // Who the ranks are, and on what terms this one joins them.
@@ -66,6 +67,7 @@ struct Assembly {
   bool has_relay = false;   // Between any two ranks.
   ExecutorChoice choice;
   std::optional<Gpu> gpu;
+  Kernels kernels;
   std::vector<Neighbour> neighbours;  // In rank order.
   std::list<Neighbour> lazy_peers;    // Joined for a first send or receive.
   cuda::PinnedMemory pinned_status;

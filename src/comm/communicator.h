@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "comm/async_job.h"
-#include "comm/init.h"
+#include "comm/init/init.h"
 #include "comm/operators.h"
 
 namespace gangway {

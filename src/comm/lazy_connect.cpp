@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/thread.h"
-#include "comm/connect.h"
 #include "comm/deferred_destroy.h"
+#include "comm/init/connect.h"
 
 namespace gangway {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <atomic>
 
+#include "base/resource_limits.h"
 #include "base/standard_descriptors.h"
-#include "cause/catalogue.h"
 
 namespace gangway::cuda {
 namespace {

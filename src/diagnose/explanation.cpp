@@ -54,10 +54,10 @@ void take_gangways_word(Situation& situation, Explanation& into) {
   for (const Occurrence& message : situation.all(MessageKind::kGangwayCause)) {
     const Cause* named = cause::find(message.values[0]);
     // A rank on the CPU lists that among its refusals.
-    if (named == nullptr || !has(message.at.text, "gangway") ||
+    if (named == nullptr || named->group > Cause::kFailure || !has(message.at.text, "gangway") ||
         has(message.at.text, "gangway INFO"))
       continue;
-    if (situation.found.insert(named->id).second)
+    if (situation.found.emplace(named->id).second)
       into.findings.emplace_back(*named).cite(message.at);
     situation.is_explained = true;
   }
@@ -92,7 +92,7 @@ void promote_risks(const Situation& situation, Explanation& into) {
   const bool crawls = peak > 0 && peak < kMostOverSockets;
   const bool works = situation.progressed || (situation.initialised && !situation.failed);
   for (Finding& risk : std::exchange(into.risks, {})) {
-    const bool only_slows = !risk.with_gangway.empty() && risk.id != diagnosis::kShmTooSmall.id;
+    const bool only_slows = !risk.with_gangway.empty() && risk.id != cause::kShmTooSmall.id;
     const bool stands = risk.confidence != Confidence::kLow && (!works || (crawls && only_slows));
     (stands ? into.findings : into.risks).push_back(std::move(risk));
   }

@@ -1,42 +1,32 @@
 #include "diagnose/finding.h"
 
 namespace gangway::diagnose {
+namespace {
 
-Finding::Finding(const Diagnosis& diagnosis, Confidence sureness)
-    : id(diagnosis.id),
-      summary(diagnosis.summary),
-      confidence(sureness),
-      fix(diagnosis.fix),
-      with_gangway(diagnosis.with_gangway) {
-  for (const auto& [kind, name, value] : diagnosis.changes) {
+std::vector<Edit> edits_for(std::span<const Change> changes) {
+  std::vector<Edit> edits;
+  for (const auto& [kind, name, value] : changes) {
     if (kind != Change::kNone) edits.push_back({kind, std::string(name), std::string(value)});
   }
-  if (with_gangway.empty()) return;
-  if (diagnosis.spans_containers) {
-    const Cause* own = cause::find(id);
-    gangway_edits = Finding(own != nullptr ? *own : cause::kNoSharedSocket).edits;
-  }
-  gangway_edits.push_back({Change::kRunOnGangway});
+  return edits;
 }
 
+}  // namespace
+
 Finding::Finding(const Cause& cause)
-    : id(cause.id), summary(cause.summary), confidence(Confidence::kHigh), fix(cause.fix) {
-  const Edit broker{Change::kOnHost, "gangway broker --dir /run/gangway"};
-  const Edit directory{Change::kMeetingDirectory};
-  if (&cause == &cause::kPeerGpuHidden || &cause == &cause::kBrokerAbsent) {
-    edits = {broker, directory};
-  } else if (&cause == &cause::kNoSharedSocket || &cause == &cause::kPidNumbersEqual ||
-             &cause == &cause::kPeerUnreachable) {
-    edits = {directory};
-  } else if (&cause == &cause::kP2pDisabled) {
-    edits = {{Change::kUnset, "NCCL_P2P_DISABLE"}};
-  } else if (&cause == &cause::kShmDisabled) {
-    edits = {{Change::kUnset, "NCCL_SHM_DISABLE"}};
-  } else if (&cause == &cause::kImexChannelMissing) {
-    edits = {{Change::kImexChannel}};
-  } else if (&cause == &cause::kNoGpu) {
-    edits = {{Change::kAllGpus}};
+    : id(cause.id), summary(cause.summary), fix(cause.fix), edits(edits_for(cause.changes)) {}
+
+Finding::Finding(const Cause& cause, Confidence sureness) : Finding(cause) {
+  confidence = sureness;
+  with_gangway = cause.with_gangway;
+  if (cause.spans_containers) {
+    gangway_edits = cause.for_stock ? edits : edits_for(cause::kNoSharedSocket.changes);
   }
+  if (!with_gangway.empty()) gangway_edits.push_back({Change::kRunOnGangway});
+  if (!cause.for_stock) return;
+  summary = cause.for_stock->symptom;
+  fix = cause.for_stock->fix;
+  edits = edits_for(cause.for_stock->changes);
 }
 
 Finding& Finding::cite(const Origin& origin) {

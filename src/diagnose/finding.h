@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cause/diagnoses.h"
+#include "cause/catalogue.h"
 #include "diagnose/origin.h"
 
 namespace gangway::diagnose {
@@ -23,25 +23,36 @@ struct Edit {
   std::string name{};
   std::string value{};
 
+  static auto fields(auto& self) { return std::tie(self.kind, self.name, self.value); }
   bool operator==(const Edit&) const = default;
 };
 
-// A cause, with what speaks for it here.
+// A cause that a diagnosis has found, with the evidence for it and a fix that fits the set-up. The
+// rules of `explain`, the checks of `doctor` and `run --check` make them, and reports print them.
 struct Finding {
-  std::string_view id;
-  std::string_view summary;
-  Confidence confidence;
+  std::string id;
+  std::string summary;
+  Confidence confidence = Confidence::kHigh;
   std::string fix;
   std::vector<Edit> edits{};
-  std::string_view with_gangway{};
+  std::string with_gangway{};
   std::vector<Edit> gangway_edits{};  // These start the job on gangway, in place of `edits`.
   std::string detail{};
   std::vector<Origin> evidence{};
   bool is_predicted = false;  // From a set-up, and not seen in a run.
+  bool is_fault = true;       // Otherwise it harms only some jobs.
 
-  Finding(const Diagnosis& diagnosis, Confidence sureness);
-  // For a cause that gangway itself gave.
+  static auto fields(auto& self) {
+    return std::tie(self.id, self.summary, self.confidence, self.fix, self.edits, self.with_gangway,
+                    self.gangway_edits, self.detail, self.evidence, self.is_predicted,
+                    self.is_fault);
+  }
+
+  Finding() = default;
+  // In a job that runs on gangway.
   explicit Finding(const Cause& cause);
+  // In one that may run on stock NCCL, so that moving to gangway can be a fix.
+  Finding(const Cause& cause, Confidence sureness);
 
   // One fault that eight ranks repeat needs only a few of their lines.
   Finding& cite(const Origin& origin);

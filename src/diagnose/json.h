@@ -16,8 +16,8 @@ inline std::string dumped(const Json& json) {
 inline Json or_null(const std::string& value) { return value.empty() ? Json() : Json(value); }
 inline Json or_null(double value) { return value > 0 ? Json(value) : Json(); }
 
-Json evidence_json(std::span<const Origin> evidence);
-// With snippets for the launcher.
-Json findings_json(std::span<const Finding> findings, Launcher launcher);
+Json evidence_json(std::span<const Origin> evidence, bool with_lines = true);
+// With snippets for the launcher. Findings about a program have none, and a severity instead.
+Json findings_json(std::span<const Finding> findings, std::optional<Launcher> launcher);
 
 }  // namespace gangway::diagnose

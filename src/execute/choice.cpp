@@ -3,30 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "cause/catalogue.h"
-#include "cuda/virtual_memory.h"
-#include "execute/fused/launch.h"
+#include "execute/gpu/fused/launch.h"
 
 namespace gangway {
 namespace {
-
-// Of the 128 MiB of GPU memory that a rank may use, the rest is left for kernels and counters.
-constexpr std::size_t kGpuBudget = 96 * kMiB;
-constexpr std::size_t kGpuFifoBudget = 24 * kMiB;
-// Pinning takes about 0.6 ms per MiB, on both ends.
-constexpr std::size_t kPinnedBudget = 32 * kMiB;
-constexpr std::size_t kPinnedFifoBudget = 8 * kMiB;
-// Larger rings would fall out of the caches: the GPU's L2, or a core's.
-constexpr std::size_t kLargestFusedInbox = 20 * kMiB;
-constexpr std::size_t kLargestFusedFifo = 10 * kMiB;
-constexpr std::size_t kCpuInbox = 512 * kKiB + kSignalBytes;
-constexpr std::size_t kCpuNetInbox = kMiB + kSignalBytes;
-// There is an outbox of the same size.
-constexpr std::size_t kLargestNetInbox = 8 * kMiB;
-
-bool is_pinned(Medium medium) {
-  return medium == Medium::kHostMemory || medium == Medium::kNetwork;
-}
 
 struct Tenants {
   const Identity* first = nullptr;
@@ -40,23 +20,6 @@ struct Tenants {
 const char* ExecutorChoice::name() const {
   if (kind == Kind::kCpu) return "cpu";
   return kind == Kind::kFused ? "fused" : "stream";
-}
-
-std::size_t ExecutorChoice::inbox_bytes(Medium medium, int peers) const {
-  if (kind == Kind::kCpu) return medium == Medium::kNetwork ? kCpuNetInbox : kCpuInbox;
-  const std::size_t budget = is_pinned(medium) ? kPinnedBudget : kGpuBudget;
-  const std::size_t share = round_down(budget / std::max(peers, 1), cuda::kAllocationGranule);
-  if (medium == Medium::kNetwork) return std::min(share, kLargestNetInbox);
-  const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
-  return polled ? std::min(share, kLargestFusedInbox) : share;
-}
-
-std::size_t ExecutorChoice::fifo_bytes(Medium medium, int ranks) const {
-  if (kind == Kind::kCpu) return kCpuInbox;
-  const std::size_t budget = is_pinned(medium) ? kPinnedFifoBudget : kGpuFifoBudget;
-  const std::size_t share = round_down(budget / std::max(ranks - 1, 1), cuda::kAllocationGranule);
-  const bool polled = kind == Kind::kFused && medium != Medium::kRelay;
-  return std::clamp(share, cuda::kAllocationGranule, polled ? kLargestFusedFifo : budget);
 }
 
 Result<ExecutorChoice> choose_executor(std::span<const Identity> ranks, int most_blocks) {

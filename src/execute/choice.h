@@ -17,11 +17,6 @@ struct ExecutorChoice {
   std::uint32_t polling_blocks = 0;  // The same, for one that polls.
 
   const char* name() const;
-
-  // The size of the inbox for each of `peers` peers; on a relay, with its outbox.
-  std::size_t inbox_bytes(Medium medium, int peers) const;
-  // Likewise of the FIFOs that follow it.
-  std::size_t fifo_bytes(Medium medium, int ranks) const;
 };
 
 // `most_blocks` is the least that any rank has asked for.

@@ -9,7 +9,7 @@
 #include "base/deadline.h"
 #include "base/error.h"
 #include "channel/fifo.h"
-#include "channel/proxy_progress.h"
+#include "channel/view.h"
 #include "cuda/api.h"
 #include "execute/schedule.h"
 #include "execute/work.h"
@@ -54,29 +54,22 @@ struct Task {
   const SendRecvBatch& batch;   // Stands for the others, and comes after them.
 };
 
-// Where a channel's slots live: in the receiver's GPU, in host memory, in both ranks' GPUs, or in
-// the host memory of each.
-enum class Medium : std::uint8_t { kGpuMemory, kHostMemory, kRelay, kNetwork };
-
-// The signal rows of one port, for a stream to wait on.
-struct Flags {
-  SignalRow* own = nullptr;
-  SignalRow* peers = nullptr;
-  SignalRow* own_on_cpu = nullptr;  // Null if they lie in GPU memory.
-  bool relayed = false;  // They are doorbells: of the proxy thread, or else of the broker.
-  ProxyProgress* progress = nullptr;
-  FlushSignals* flush = nullptr;  // With a proxy thread.
-};
-
-// A rank's channels. `inbox_bytes` is the least and `medium` the last of the whole communicator, so
-// that every rank cuts a message in the same way.
+// One scope's channels on one rank, by port. So that every rank cuts a message in the same way,
+// `inbox_bytes` is the least in the whole scope, and `traits` are those of its last Medium.
 struct Channels {
   Neighbourhood neighbourhood;
-  Ports ports{};
-  std::size_t inbox_bytes = 0;  // On a relay, of the inbox and the outbox together.
-  Medium medium = Medium::kGpuMemory;
-  std::array<Flags, kMaxPorts> flags{};
+  std::size_t inbox_bytes = 0;
+  ChannelTraits traits{};
   bool only_large = false;  // Small messages have other channels.
+  std::array<ChannelView, kMaxPorts> views{};
+  Ports ports{};  // What a kernel needs of the views.
+
+  void attach(int port, int rank, const ChannelView& view) {
+    views.at(port) = view;
+    ports.inbox.at(port) = view.inbox;
+    ports.outbox.at(port) = view.outbox;
+    ports.rank.at(port) = static_cast<std::uint16_t>(rank);
+  }
 };
 
 // How far a task has been enqueued. Every rank counts alike, and no part waits for a part of
@@ -125,7 +118,7 @@ inline Stages stages_of(const Call& call, const Schedule& schedule) {
 inline Goal goal_for(const Collective& collective, const Channels& channels,
                      std::size_t one_shot_bytes) {
   const int peers = channels.neighbourhood.peers();
-  if (channels.medium == Medium::kNetwork)
+  if (channels.traits.medium == Medium::kNetwork)
     one_shot_bytes = peers == 1 ? SIZE_MAX : kOneShotNetBytes;
   return collective.bytes() * peers <= one_shot_bytes ? Goal::kFewestHops : Goal::kFewestBytes;
 }

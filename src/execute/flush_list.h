@@ -11,7 +11,7 @@ class FlushList {
  public:
   void add_scope(Scope scope, const Channels& channels) {
     for (int port = 0; port < kMaxPorts; ++port) {
-      FlushSignals* signals = channels.flags[port].flush;
+      FlushSignals* signals = channels.views[port].signals.flush;
       if (signals != nullptr) of_scopes_[scope].push_back({signals, channels.ports.rank[port]});
     }
   }

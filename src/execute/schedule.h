@@ -18,7 +18,9 @@ enum class Scope : std::uint8_t {
   kNodeGroup,    // This rank's machine, or its part of a large one.
   kRail,         // The ranks that have this one's place on each node group.
 };
-inline constexpr std::size_t kScopes = 4;
+inline constexpr std::array kAllScopes{Scope::kAll, Scope::kAllForLarge, Scope::kNodeGroup,
+                                       Scope::kRail};
+inline constexpr std::size_t kScopes = kAllScopes.size();
 
 // Tags follow the history of one set of ranks, so the first two scopes share theirs.
 constexpr std::uint32_t history_of(Scope scope) {

@@ -2,9 +2,9 @@
 
 #include "base/launcher_notify.h"
 #include "comm/group.h"
-#include "comm/init_log.h"
-#include "comm/peer_info.h"
-#include "comm/split.h"
+#include "comm/init/log.h"
+#include "comm/init/peer_info.h"
+#include "comm/init/split.h"
 #include "nccl/handles.h"
 #include "rendezvous/hosting.h"
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cause/diagnoses.h"
 #include "gangway/gangway.h"
 #include "nccl/boundary.h"
 #include "nccl/handles.h"
@@ -96,14 +95,11 @@ int gangwayCommRefusal(Comm comm, int link, int refusal, const char** route, con
 int gangwayCauseExplain(const char* cause, const char** summary, const char** fix) {
   return guard(__func__, [&]() -> Status {
     GW_TRY(require(cause, "cause"));
-    const auto tell = [&](const auto* found) {
-      if (found == nullptr) return false;
-      give(summary, found->summary.data());
-      give(fix, found->fix.data());
-      return true;
-    };
-    if (tell(cause::find(cause)) || tell(diagnosis::find(cause))) return {};
-    return fail(Code::kInvalidArgument, "no cause has the id {}", cause);
+    const Cause* found = cause::find(cause);
+    if (found == nullptr) return fail(Code::kInvalidArgument, "no cause has the id {}", cause);
+    give(summary, found->summary.data());
+    give(fix, found->fix.data());
+    return {};
   });
 }
 }

@@ -1,4 +1,3 @@
-#include "cause/catalogue.h"
 #include "comm/group.h"
 #include "nccl/stock/stock.h"
 

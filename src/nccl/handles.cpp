@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "base/fork.h"
-#include "cause/catalogue.h"
 
 namespace gangway::nccl {
 namespace {

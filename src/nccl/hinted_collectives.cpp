@@ -1,4 +1,3 @@
-#include "cause/catalogue.h"
 #include "nccl/call_args.h"
 
 // The collectives that take a configuration of their own, from NCCL 2.31 on.

@@ -1,4 +1,4 @@
-#include "comm/peer_info.h"
+#include "comm/init/peer_info.h"
 #include "nccl/stock/stock.h"
 
 // The calls that need no communicator.

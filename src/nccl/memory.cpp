@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/fork.h"
-#include "comm/peer_info.h"
+#include "comm/init/peer_info.h"
 #include "nccl/handles.h"
 
 // The program's buffers are never shown to peers, so any memory is as good as any other, and

@@ -1,5 +1,4 @@
-#include "cause/catalogue.h"
-#include "comm/peer_info.h"
+#include "comm/init/peer_info.h"
 #include "nccl/handles.h"
 
 // The rest of NCCL up to 2.32. A program that merely links these must load. One that calls them

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "rendezvous/connection.h"
+#include "socket/connection.h"
 
 namespace gangway {
 

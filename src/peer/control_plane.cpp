@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "base/thread.h"
-#include "cause/catalogue.h"
-#include "rendezvous/dial.h"
+#include "socket/dial.h"
 
 namespace gangway {
 namespace {

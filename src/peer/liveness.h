@@ -1,6 +1,6 @@
 #pragma once
 
-#include "route/host/shared_memory.h"
+#include "base/sealed_memory.h"
 
 // A robust mutex in shared memory, which a thread holds for as long as its process has
 // communicators. The kernel marks it at the start of the process's death. Sockets close only at the

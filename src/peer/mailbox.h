@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "rendezvous/connection.h"
+#include "socket/connection.h"
 
 namespace gangway {
 

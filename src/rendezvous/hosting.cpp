@@ -10,8 +10,8 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "rendezvous/interfaces.h"
 #include "rendezvous/root.h"
+#include "socket/interfaces.h"
 
 namespace gangway {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "cause/sent_error.h"
+#include "base/sent_error.h"
 #include "rendezvous/job_id.h"
 
 // Init is a few rounds, in each of which every rank sends the root a Request and gets a Reply.

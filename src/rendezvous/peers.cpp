@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/interruption.h"
-#include "rendezvous/dial.h"
+#include "socket/dial.h"
 
 namespace gangway {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/pause_detector.h"
-#include "rendezvous/accept_queue.h"
 #include "rendezvous/session.h"
+#include "socket/accept_queue.h"
 
 namespace gangway {
 

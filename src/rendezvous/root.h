@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "rendezvous/accept_queue.h"
 #include "rendezvous/messages.h"
+#include "socket/accept_queue.h"
 
 namespace gangway {
 

@@ -5,9 +5,9 @@
 #include "base/interruption.h"
 #include "base/log.h"
 #include "rendezvous/compress.h"
-#include "rendezvous/dial.h"
 #include "rendezvous/hosting.h"
-#include "rendezvous/listeners.h"
+#include "socket/dial.h"
+#include "socket/listeners.h"
 
 namespace gangway {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "rendezvous/connection.h"
 #include "rendezvous/messages.h"
 #include "rendezvous/unique_id.h"
+#include "socket/connection.h"
 
 namespace gangway {
 

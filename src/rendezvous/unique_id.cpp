@@ -8,7 +8,6 @@
 #include "base/bytes.h"
 #include "base/settings.h"
 #include "base/wire.h"
-#include "cause/catalogue.h"
 
 namespace gangway {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
-#include "rendezvous/endpoint.h"
-#include "rendezvous/protocol.h"
+#include "socket/endpoint.h"
+#include "socket/protocol.h"
 
 namespace gangway {
 

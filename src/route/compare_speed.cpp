@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cause/catalogue.h"
-
 namespace gangway {
 namespace {
 

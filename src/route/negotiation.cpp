@@ -4,8 +4,9 @@
 
 #include "base/interruption.h"
 #include "base/random.h"
+#include "base/resource_limits.h"
+#include "base/sent_error.h"
 #include "base/settings.h"
-#include "cause/sent_error.h"
 #include "route/compare_speed.h"
 #include "route/probe.h"
 
@@ -37,14 +38,6 @@ bool may_be_a_timeout(const Refusal& refusal) {
          refusal.cause == &cause::kUcxFailed;
 }
 
-std::string line_by_line(const std::vector<Refusal>& refusals) {
-  std::string lines;
-  for (const auto& [route, cause, detail] : refusals) {
-    lines += text("\n  {} refused: {}", route, describe({cause->code, detail, cause}));
-  }
-  return lines;
-}
-
 // Keeps a refusal, and passes any other error on. Transports that fail alike make one refusal.
 Status record(const Route& route, const Error& error, std::vector<Refusal>& refusals) {
   if (!is_refusal(error)) return fail(error);
@@ -73,27 +66,21 @@ class Negotiation {
       refusals.insert(refusals.end(), of_route.begin(), of_route.end());
     }
     return fail(cause::kNoRoute, "ranks {} and {}:{}\n", std::min(pair_.rank, pair_.peer.rank),
-                std::max(pair_.rank, pair_.peer.rank), line_by_line(refusals));
+                std::max(pair_.rank, pair_.peer.rank), list_refusals(refusals));
   }
 
  private:
-  BoxSize size_on(const Route& route) const {
-    return {request_.peers == 0 ? 0 : request_.executor.inbox_bytes(route.medium, request_.peers),
-            request_.has_fifos ? request_.executor.fifo_bytes(route.medium, request_.ranks) : 0};
-  }
-
-  const Route& host_route() const {
-    return *std::ranges::find(request_.routes, Medium::kHostMemory, &Route::medium);
-  }
-
   Result<Link> try_until_unpaused(const Route& route, std::vector<Refusal>& refusals) {
     while (true) {
       refusals.clear();
       route_began_ = Clock::now();
       either_was_paused_ = false;
-      GW_ASSIGN(Link link, try_route(route, allows(route), size_on(route), refusals));
-      if (link.transport && route.medium == Medium::kRelay) GW_TRY(add_companion(link, refusals));
-      if (link.transport && route.medium == Medium::kGpuMemory) GW_TRY(add_host_flags(link));
+      GW_ASSIGN(Link link, try_route(route, allows(route), request_.sizes(route.traits), refusals));
+      if (link.transport && route.traits.medium == Medium::kRelay) {
+        GW_TRY(add_small_message_channel(link, refusals));
+      } else if (link.transport && request_.wants_host_signals && !route.traits.signals_on_host()) {
+        GW_TRY(add_host_signals(link));
+      }
       if (link.transport || !either_was_paused_ ||
           std::ranges::none_of(refusals, may_be_a_timeout)) {
         return link;
@@ -102,7 +89,7 @@ class Negotiation {
   }
 
   // A link without a transport if the route was refused.
-  Result<Link> try_route(const Route& route, Status allowed, BoxSize size,
+  Result<Link> try_route(const Route& route, Status allowed, RegionSizes size,
                          std::vector<Refusal>& refusals) {
     auto transports = std::move(allowed).and_then([&] { return route.transports(pair_); });
     if (const auto agreed = agree(status_of(transports)); !agreed) {
@@ -111,7 +98,7 @@ class Negotiation {
     }
     for (std::unique_ptr<Transport>& transport : *transports) {
       const Status worked = try_transport(*transport, size.total());
-      if (worked) return Link{&route, std::move(transport), size, {}};
+      if (worked) return Link{&route, std::move(transport), {route.traits.medium, size}};
       // A kernel that still hangs on this memory would also hang its release.
       if (std::exchange(probe_hangs_, false)) std::ignore = transport.release();
       transport.reset();
@@ -124,41 +111,39 @@ class Negotiation {
 
   // Gives a relay its host channel, whatever the settings say of that as a route. Takes the link's
   // transport away if there is none to be had, or if it is allowed and faster.
-  Status add_companion(Link& link, std::vector<Refusal>& refusals) {
-    const Route& host = host_route();
-    GW_ASSIGN(Link companion, try_route(host, {}, size_on(host), refusals));
+  Status add_small_message_channel(Link& link, std::vector<Refusal>& refusals) {
+    const Route& host = route_over(Medium::kHostMemory);
+    GW_ASSIGN(Link on_host, try_route(host, {}, request_.sizes(host.traits), refusals));
     for (Refusal& refusal : refusals) refusal.route = link.route->name;
-    if (!companion.transport) {
+    if (!on_host.transport) {
       link = {};
       return {};
     }
-    link.companion = std::move(companion.transport);
-    link.companion_size = companion.size;
+    link.small_message_channel = std::move(on_host.transport);
+    link.layout.small_messages = on_host.layout.main;
 
     if (const auto both_allow = agree(allows(host)); !both_allow) {
       return is_refusal(both_allow.error()) ? Status() : fail(both_allow.error());
     }
     const auto won =
-        agree(compare_speed(pair_, *link.transport, *link.companion,
-                            std::min(link.size.total() / 2, link.companion_size.total())));
+        agree(compare_speed(pair_, *link.transport, *link.small_message_channel,
+                            std::min(link.layout.main.total() / 2, on_host.layout.main.total())));
     if (won) return {};
     return record(*std::exchange(link, {}).route, won.error(), refusals);
   }
 
-  // Also under `fused`, since a relay between two other ranks would make this pair's stream wait.
-  Status add_host_flags(Link& link) {
-    if (request_.peers == 0 ||
-        (request_.executor.kind == ExecutorChoice::Kind::kFused && request_.ranks == 2))
-      return {};
+  // The link also works without them.
+  Status add_host_signals(Link& link) {
     std::vector<Refusal> ignored;
-    GW_ASSIGN(Link page, try_route(host_route(), {}, {kFlagPageBytes, 0}, ignored));
-    link.companion = std::move(page.transport);
-    link.companion_size = page.size;
+    GW_ASSIGN(Link page,
+              try_route(route_over(Medium::kHostMemory), {}, {kFlagPageBytes, 0}, ignored));
+    link.host_signals = std::move(page.transport);
+    link.layout.has_host_signals = link.host_signals != nullptr;
     return {};
   }
 
   Status allows(const Route& route) const {
-    if (route.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1) {
+    if (route.traits.medium == Medium::kHostMemory && setting::kShmDisable.number() == 1) {
       return fail(cause::kShmDisabled, "NCCL_SHM_DISABLE=1");
     }
     if (request_.required.empty() || std::ranges::count(request_.required, route.name) > 0)
@@ -235,22 +220,6 @@ class Negotiation {
 };
 
 }  // namespace
-
-bool costs_speed(const Route& taken, const Cause& refusal) {
-  return (taken.medium == Medium::kHostMemory || taken.medium == Medium::kNetwork) &&
-         &refusal != &cause::kNoGpu && &refusal != &cause::kRouteExcluded &&
-         &refusal != &cause::kMigUnsupported && &refusal != &cause::kDifferentMachines;
-}
-
-bool Link::is_slower_than_need_be() const {
-  return std::ranges::any_of(
-      refusals, [&](const Refusal& refusal) { return costs_speed(*route, *refusal.cause); });
-}
-
-std::string Link::describe(int rank, int peer) const {
-  return text("ranks {} and {} use the {} route ({}){}", rank, peer, route->name, transport->name(),
-              line_by_line(refusals));
-}
 
 Result<Link> negotiate(const Pair& pair, const LinkRequest& request) {
   return Negotiation(pair, request).run();

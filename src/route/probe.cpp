@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cause/catalogue.h"
-#include "execute/gpu/probe_launch.h"
+#include "cuda/kernel_image.h"
+#include "route/probe_kernels.h"
 
 namespace gangway {
 namespace {
@@ -27,14 +27,15 @@ Pattern pattern_of(const ProbeSeed& seed) {
 // Stores `pattern` in a box's first slot and, if asked, returns what was there.
 Status swap_on_gpu(const Pair& pair, std::byte* slot, const Pattern& pattern, Pattern* before) {
   const Gpu& gpu = *pair.gpu;
+  GW_ASSIGN(const LoadedKernel copy, gpu.load_kernel(probe_image(), GpuCopy::kKernel));
   const auto staging = gpu.take_turn_at_staging();
   // A stream of its own, so that a hang does not block the next route's attempt.
   GW_ASSIGN(auto stream, cuda::create_stream());
   std::ranges::copy(pattern, gpu.staging());
   GpuCopy read{gpu.staging() + kPatternBytes, slot, kPatternBytes};
   GpuCopy write{slot, gpu.staging(), kPatternBytes};
-  if (before != nullptr) GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, read, stream.get()));
-  GW_TRY(gpu.launch(Kernel::kCopy, 1, kCopyThreads, write, stream.get()));
+  if (before != nullptr) GW_TRY(copy.launch(1, kCopyThreads, read, stream.get()));
+  GW_TRY(copy.launch(1, kCopyThreads, write, stream.get()));
 
   const Result<bool> finished = cuda::finishes_by(stream.get(), after(pair.probe_time));
   if (!finished) return fail(cause::kProbePoisonedContext, "{}", finished.error().detail);

@@ -1,7 +1,6 @@
 #include "route/route.h"
 
 #include "base/settings.h"
-#include "cause/catalogue.h"
 #include "route/direct/direct.h"
 #include "route/host/host.h"
 #include "route/net/net.h"
@@ -10,11 +9,15 @@
 namespace gangway {
 
 std::span<const Route> all_routes() {
-  static constexpr std::array kRoutes{Route{"direct", Medium::kGpuMemory, direct_transports},
-                                      Route{"relay", Medium::kRelay, relay_transports},
-                                      Route{"host", Medium::kHostMemory, host_transports},
-                                      Route{"net", Medium::kNetwork, net_transports}};
+  static constexpr std::array kRoutes{kDirectRoute, kRelayRoute, kHostRoute, kNetRoute};
   return kRoutes;
+}
+
+const Route& route_over(Medium medium) {
+  for (const Route& route : all_routes()) {
+    if (route.traits.medium == medium) return route;
+  }
+  return all_routes().back();
 }
 
 Error refusal(const Cause& cause, Error error) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "execute/executor.h"
-#include "execute/gpu/gpu.h"
+#include "channel/view.h"
+#include "cuda/gpu.h"
 #include "rendezvous/peers.h"
 #include "route/proxy.h"
 #include "topology/identity.h"
@@ -65,7 +65,7 @@ class Transport {
   virtual std::byte* outbox() const = 0;
 
   // The signal rows at this offset of the boxes.
-  virtual Flags flags(std::size_t offset) const {
+  virtual Signals signals(std::size_t offset) const {
     return {&signal_row(inbox() + offset, 0), &signal_row(outbox() + offset, 0)};
   }
 
@@ -75,13 +75,14 @@ class Transport {
 
 struct Route {
   const char* name;
-  Medium medium;
+  ChannelTraits traits;
   // The transports to try, best first and the same on both ranks, or why there is none.
   Result<std::vector<std::unique_ptr<Transport>>> (*transports)(const Pair& pair);
 };
 
 // Fastest first.
 std::span<const Route> all_routes();
+const Route& route_over(Medium medium);
 
 // Makes a refusal of a failed call, unless something ran out.
 Error refusal(const Cause& cause, Error error);

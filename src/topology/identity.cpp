@@ -7,7 +7,6 @@
 #include "base/descriptor.h"
 #include "base/random.h"
 #include "base/settings.h"
-#include "cause/catalogue.h"
 #include "cuda/virtual_memory.h"
 #include "topology/sysfs.h"
 

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/random.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 #include "support/expect.h"
 #include "support/machine.h"
 #include "support/ranks.h"

@@ -1,7 +1,7 @@
 #include <ostream>
 
 #include "base/settings.h"
-#include "execute/choice.h"
+#include "comm/budget.h"
 #include "route/route.h"
 #include "support/batch.h"
 #include "support/expect.h"
@@ -69,19 +69,19 @@ std::vector<Case> awkward_counts(CaseMaker& maker) {
   return cases;
 }
 
-// Each part of these is longer than a channel's whole ring of slots.
-std::vector<Case> beyond_the_ring(CaseMaker& maker, const cli::Rank& rank, Medium medium) {
+// Each part of these is longer than all of a channel's slots.
+std::vector<Case> beyond_the_slots(CaseMaker& maker, const cli::Rank& rank,
+                                   const ChannelTraits& traits) {
   ExecutorChoice choice;
   if (rank.executor() == "fused") choice.kind = ExecutorChoice::Kind::kFused;
   if (rank.executor() == "stream") choice.kind = ExecutorChoice::Kind::kStream;
-  const std::size_t ring =
-      choice.inbox_bytes(medium, Neighbourhood::plain(0, rank.ranks()).peers());
+  const int peers = std::max(Neighbourhood::plain(0, rank.ranks()).peers(), 1);
+  const RegionSizes sizes = link_request(choice, rank.ranks(), peers).sizes(traits);
   std::vector<Case> cases;
   for (const Kind kind : kAllKinds) {
     Case call = maker.any_with_count(kind, 0);
     const std::size_t parts = call.collective.counts_one_share() ? 1 : rank.ranks();
-    const std::size_t bytes =
-        call.collective.has_plan() ? parts * ring : choice.fifo_bytes(medium, rank.ranks());
+    const std::size_t bytes = call.collective.has_plan() ? parts * sizes.collectives : sizes.fifo;
     call.collective.count = bytes / size_of(call.collective.type) + 12'345;
     cases.push_back(call);
   }
@@ -110,16 +110,16 @@ class Conformance : public ::testing::TestWithParam<Configuration> {};
 // One test and not five, since starting CUDA in eight processes takes longer than most of them.
 TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
   const Configuration& configuration = GetParam();
-  const Medium medium =
-      std::ranges::find(all_routes(), std::string_view(configuration.route), &Route::name)->medium;
-  if (medium == Medium::kGpuMemory || medium == Medium::kRelay) {
+  const ChannelTraits& traits =
+      std::ranges::find(all_routes(), std::string_view(configuration.route), &Route::name)->traits;
+  if (!traits.slots_on_host) {
     SKIP_WITHOUT_GPU();
   }
   const std::string& machines = configuration.machines;
   if (!machines.empty()) {
     SKIP_WITHOUT_ISOLATION();
   }
-  const auto broker = medium == Medium::kRelay ? start_broker() : nullptr;
+  const auto broker = traits.medium == Medium::kRelay ? start_broker() : nullptr;
   const ScopedVariable route("GANGWAY_REQUIRE", machines.empty() ? configuration.route : "");
   in_processes(isolated(configuration.ranks, broker.get()), [&](const Process& process) {
     if (!machines.empty()) move_to_machine(machines[process.rank]);
@@ -130,7 +130,7 @@ TEST_P(Conformance, EveryCollectiveMatchesTheReference) {
     CaseMaker maker(rank.rank(), rank.ranks(), configuration.ranks);
     run_cases(rank, awkward_counts(maker));
     run_cases(rank, every_type_and_operator(maker));
-    for (const Case& call : beyond_the_ring(maker, rank, medium)) {
+    for (const Case& call : beyond_the_slots(maker, rank, traits)) {
       run_cases(rank, {call});
     }
     run_cases(rank, maker.many(is_slow_build() || !machines.empty() ? 300 : 3000, 16 * kKiB));
@@ -145,7 +145,7 @@ std::vector<Configuration> configurations() {
   for (const Route& route : all_routes()) {
     for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 10}) {
       // Neither the sanitizers nor the network see anything new in more ranks.
-      const bool few = is_slow_build() || route.medium == Medium::kNetwork;
+      const bool few = is_slow_build() || route.traits.medium == Medium::kNetwork;
       if (!few || ranks == 2 || ranks == 3) all.push_back({route.name, ranks});
     }
   }

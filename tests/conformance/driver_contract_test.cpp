@@ -4,11 +4,12 @@
 
 #include "base/random.h"
 #include "cli/process/child.h"
+#include "cuda/gpu.h"
+#include "cuda/kernel_image.h"
 #include "cuda/nvml.h"
-#include "execute/gpu/gpu.h"
-#include "execute/gpu/probe_launch.h"
-#include "rendezvous/connection.h"
-#include "rendezvous/endpoint.h"
+#include "route/probe_kernels.h"
+#include "socket/connection.h"
+#include "socket/endpoint.h"
 #include "support/calls.h"
 #include "support/expect.h"
 #include "support/machine.h"
@@ -67,13 +68,14 @@ TEST_F(DriverContract, AContextThatIsMadeAgainHasAnotherIdAndKernelsOfItsOwn) {
       const cuda::ContextScope scope(context.get());
       must(GW_CUDA(cuCtxGetId, context.get(), &id));
       const Gpu gpu = must(Gpu::open({context.get(), {0}}));
+      const LoadedKernel copy_kernel = must(gpu.load_kernel(probe_image(), GpuCopy::kKernel));
       std::fill_n(gpu.staging(), 32, std::byte{0});
       gpu.staging()[0] = std::byte{42};
       GpuCopy copy{};
       copy.from = gpu.staging();
       copy.to = gpu.staging() + 16;
       copy.bytes = 16;
-      must(gpu.launch(Kernel::kCopy, 1, 1, copy, gpu.stream()));
+      must(copy_kernel.launch(1, 1, copy, gpu.stream()));
       must(GW_CUDA(cuStreamSynchronize, gpu.stream()));
       EXPECT_EQ(gpu.staging()[16], std::byte{42});
     }
@@ -180,10 +182,11 @@ TEST_F(DriverContract, AStreamWaitsUntilTheCpuRaisesEitherHalfOfAWord) {
 TEST_F(DriverContract, AStreamTakesAboutAThousandWaitsAndKernelsBeforeALaunchBlocks) {
   in_processes({}, [](const Process& process) {
     const Gpu gpu = must(Gpu::open(must(cuda::Context::current())));
+    const LoadedKernel copy_kernel = must(gpu.load_kernel(probe_image(), GpuCopy::kKernel));
     const cuda::PinnedMemory word = must(cuda::allocate_pinned(sizeof(Signal)));
     GpuCopy copy{gpu.staging(), gpu.staging() + kKiB, 16};
     const cuda::StreamHandle stream = process.device.stream();
-    must(gpu.launch(Kernel::kCopy, 1, 32, copy, stream));
+    must(copy_kernel.launch(1, 32, copy, stream));
     must(process.device.synchronise());
 
     std::atomic<int> entries = 0;
@@ -198,7 +201,7 @@ TEST_F(DriverContract, AStreamTakesAboutAThousandWaitsAndKernelsBeforeALaunchBlo
     for (cuda::MemoryOperation wait{cuda::kOperationWait64, word.get(), 1, cuda::kWaitAtLeast};
          entries < 5000; ++entries) {
       must(entries % 2 == 0 ? GW_CUDA(cuStreamBatchMemOp, stream, 1, &wait, 0)
-                            : gpu.launch(Kernel::kCopy, 1, 32, copy, stream));
+                            : copy_kernel.launch(1, 32, copy, stream));
     }
     releaser.join();
     must(process.device.synchronise());

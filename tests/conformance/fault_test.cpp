@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 #include "support/calls.h"
 #include "support/fault_round.h"
 #include "support/killing.h"

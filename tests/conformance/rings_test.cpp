@@ -1,4 +1,4 @@
-#include "execute/fused/launcher.h"
+#include "execute/gpu/fused/launcher.h"
 #include "support/batch.h"
 #include "support/expect.h"
 #include "support/machine.h"
@@ -31,13 +31,12 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
       Channels channels{.neighbourhood = Neighbourhood::of_rings(rank, rings),
                         .inbox_bytes = kInbox};
       for (int peer = 0; peer < kRanks; ++peer) {
-        channels.ports.inbox[peer] = inbox(rank, peer);
-        channels.ports.outbox[peer] = inbox(peer, rank);
-        channels.ports.rank[peer] = static_cast<std::uint16_t>(peer);
+        channels.attach(peer, peer, {inbox(rank, peer), inbox(peer, rank), kInbox});
       }
       const KernelContext context{reinterpret_cast<SharedState*>(states.get()) + rank,
                                   {reinterpret_cast<std::uint32_t*>(host_status.get())}};
-      launchers.push_back(must(make_fused_launcher(gpu, channels, 8, context)));
+      launchers.push_back(
+          must(make_fused_launcher({gpu, must(Kernels::load(gpu)), context, 8}, channels)));
       devices[rank] = must(cli::Device::open(0));
       batches
           .emplace_back(devices[rank], rank, kRanks,

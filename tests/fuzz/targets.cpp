@@ -7,10 +7,10 @@
 #include "channel/doorbells.h"
 #include "fuzz/readers.h"
 #include "rendezvous/compress.h"
-#include "rendezvous/connection.h"
-#include "rendezvous/handshake.h"
 #include "rendezvous/messages.h"
 #include "rendezvous/unique_id.h"
+#include "socket/connection.h"
+#include "socket/handshake.h"
 #include "topology/merge.h"
 #include "topology/path.h"
 

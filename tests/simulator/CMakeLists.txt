@@ -4,7 +4,7 @@ add_library(simulator SHARED ${sources})
 target_include_directories(simulator PRIVATE ..)
 # LeakSanitizer can crash on the dynamic thread-local data of a library that was opened late.
 target_compile_options(simulator PRIVATE -ftls-model=initial-exec)
-target_link_libraries(simulator PRIVATE gangway_core)
+target_link_libraries(simulator PRIVATE gangway_execute)
 target_link_options(simulator PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
                     LINKER:-Bsymbolic,-z,nodelete)
 set_target_properties(simulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

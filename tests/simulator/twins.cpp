@@ -4,10 +4,10 @@
 
 #include "execute/cpu/fifo_slots.h"
 #include "execute/cpu/move.h"
-#include "execute/gpu/probe_launch.h"
+#include "execute/gpu/sendrecv/launch.h"
+#include "execute/gpu/stream/launch.h"
 #include "execute/interpreter.h"
-#include "execute/sendrecv/launch.h"
-#include "execute/stream/launch.h"
+#include "route/probe_kernels.h"
 #include "simulator/address_space.h"
 
 namespace gangway::simulator {

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "base/settings.h"
-#include "cause/catalogue.h"
 #include "support/ending.h"
 #include "support/machine.h"
 #include "support/message.h"

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/settings.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 #include "support/calls.h"
 #include "support/machine.h"
 

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "cli/isolate/launch.h"
 #include "cli/process/child.h"
-#include "execute/gpu/kernel_image.h"
+#include "cuda/kernel_image.h"
 #include "support/expect.h"
 #include "topology/identity.h"
 
@@ -14,7 +14,7 @@ namespace gangway::test {
 
 bool has_gpu() {
   static const bool found =
-      (kernel_image() != nullptr || is_simulated()) &&
+      (kKernelsCudaMajor > 0 || is_simulated()) &&
       cli::wait_for(must(cli::start_child([] { return uses_gpu().value_or(false) ? 0 : 1; }))) == 0;
   return found;
 }

@@ -2,11 +2,11 @@
 
 #include <memory>
 
+#include "base/sealed_memory.h"
 #include "broker/report.h"
 #include "channel/doorbells.h"
 #include "cli/bench/device.h"
 #include "cuda/virtual_memory.h"
-#include "route/host/shared_memory.h"
 #include "route/relay/client.h"
 #include "support/reference.h"
 

@@ -196,7 +196,7 @@ def test_a_driver_from_before_cuda_12_is_called_too_old(machine):
 
 
 def test_kernels_that_an_older_driver_refuses_are_put_down_to_it(machine):
-    if not (BUILD / "kernels.fatbin").exists():
+    if not (BUILD / "executor.fatbin").exists():
         pytest.skip("this build has no kernels")
     nvcc = re.search(r"GANGWAY_NVCC:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
     needs_13 = "release 12." not in run(nvcc, "--version").stdout

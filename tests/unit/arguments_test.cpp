@@ -1,7 +1,6 @@
 #include <climits>
 #include <cstring>
 
-#include "cause/catalogue.h"
 #include "gangway/gangway.h"
 #include "nccl/abi.h"
 #include "support/expect.h"

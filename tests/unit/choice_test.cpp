@@ -1,6 +1,9 @@
 #include "execute/choice.h"
 
 #include "base/bytes.h"
+#include "comm/budget.h"
+#include "route/direct/direct.h"
+#include "route/relay/relay.h"
 #include "support/expect.h"
 
 namespace gangway::test {
@@ -39,8 +42,9 @@ TEST(ExecutorChoice, InboxesStayWithinTheBudgetForAnyRankCount) {
   for (const auto kind : {ExecutorChoice::Kind::kFused, ExecutorChoice::Kind::kStream}) {
     for (const int ranks : {2, 3, 4, 5, 6, 7, 8, 9, 1024}) {
       const int peers = Neighbourhood::plain(0, ranks).peers();
-      for (const Medium medium : {Medium::kGpuMemory, Medium::kRelay}) {
-        EXPECT_LE(peers * ExecutorChoice{kind}.inbox_bytes(medium, peers), 96 * kMiB);
+      for (const Route& route : {kDirectRoute, kRelayRoute}) {
+        EXPECT_LE(peers * link_request({kind}, ranks, peers).sizes(route.traits).collectives,
+                  96 * kMiB);
       }
     }
   }
@@ -49,7 +53,8 @@ TEST(ExecutorChoice, InboxesStayWithinTheBudgetForAnyRankCount) {
 TEST(ExecutorChoice, SoDoTheFifosOfAMesh) {
   for (int ranks = 2; ranks <= kMaxPorts; ++ranks) {
     const ExecutorChoice choice{ExecutorChoice::Kind::kFused};
-    EXPECT_LE((ranks - 1) * choice.fifo_bytes(Medium::kGpuMemory, ranks), 24 * kMiB);
+    EXPECT_LE((ranks - 1) * link_request(choice, ranks, 1).sizes(kDirectRoute.traits).fifo,
+              24 * kMiB);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "comm/subgroups.h"
+#include "comm/init/subgroups.h"
 #include "topology/nearness.h"
 
 namespace gangway::test {

@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 #include "support/expect.h"
 
 namespace gangway::test {

@@ -4,12 +4,11 @@
 
 #include <future>
 
-#include "cause/catalogue.h"
+#include "base/sealed_memory.h"
 #include "channel/layout.h"
-#include "rendezvous/endpoint.h"
 #include "route/direct/direct.h"
 #include "route/host/host.h"
-#include "route/host/shared_memory.h"
+#include "socket/endpoint.h"
 #include "support/expect.h"
 
 namespace gangway::test {
@@ -58,15 +57,18 @@ Result<std::vector<std::unique_ptr<Transport>>> flawed_transports(const Pair& pa
 template <Flaw kFlaw>
 std::array<Result<Link>, 2> negotiate_with(
     const std::vector<std::string>& required_by_rank_0 = {}) {
-  static constexpr std::array kRoutes{Route{"fast", Medium::kHostMemory, flawed_transports<kFlaw>},
-                                      Route{"host", Medium::kHostMemory, host_transports}};
+  static constexpr std::array kRoutes{Route{"fast", kHostRoute.traits, flawed_transports<kFlaw>},
+                                      kHostRoute};
   auto ends = open_socket_pair();
   EXPECT_TRUE(ends);
   const auto side = [&](int rank) {
     const Identity identity;
     const Peer peer{1 - rank, Connection(std::move(ends.value().at(rank)), "the peer"), ""};
     return negotiate({rank, identity, peer, identity, nullptr, std::chrono::seconds(10)},
-                     {kRoutes, rank == 0 ? required_by_rank_0 : std::vector<std::string>(), {}, 1});
+                     {[](const ChannelTraits& /*traits*/) {
+                        return RegionSizes{kMiB, kMiB};
+                      },
+                      false, rank == 0 ? required_by_rank_0 : std::vector<std::string>(), kRoutes});
   };
   auto second = std::async(std::launch::async, side, 1);
   return {side(0), second.get()};
@@ -91,9 +93,9 @@ TEST(Negotiation, TheFirstRouteThatWorksWinsAndItsSlotsAreZero) {
     const Link link = must(std::move(side));
     EXPECT_STREQ(link.route->name, "fast");
     EXPECT_TRUE(link.refusals.empty());
-    EXPECT_EQ(std::count(link.transport->inbox(), link.transport->inbox() + link.size.total(),
-                         std::byte{}),
-              link.size.total());
+    EXPECT_EQ(std::count(link.transport->inbox(),
+                         link.transport->inbox() + link.layout.main.total(), std::byte{}),
+              link.layout.main.total());
   }
 }
 

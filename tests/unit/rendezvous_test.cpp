@@ -2,13 +2,13 @@
 #include <sys/resource.h>
 
 #include "base/random.h"
-#include "rendezvous/accept_queue.h"
 #include "rendezvous/compress.h"
-#include "rendezvous/dial.h"
 #include "rendezvous/hosting.h"
-#include "rendezvous/interfaces.h"
 #include "rendezvous/session.h"
 #include "rendezvous/unique_id.h"
+#include "socket/accept_queue.h"
+#include "socket/dial.h"
+#include "socket/interfaces.h"
 #include "support/expect.h"
 #include "support/machine.h"
 
@@ -47,7 +47,7 @@ TEST(UniqueId, ForeignAndNewerIdsAreNamed) {
 
 TEST(UniqueId, HasRoomForTheAddressesOfAMachineWithManyCards) {
   UniqueId id{{1}, {{2}, 80, {"2001:db8:aaaa:bbbb:cccc:dddd:eeee:ffff"}}};
-  for (int info = 0; info < 11; ++info) id.root.hosts.push_back(text("192.168.{}.100", 100 + info));
+  for (int card = 0; card < 11; ++card) id.root.hosts.push_back(text("192.168.{}.100", 100 + card));
   EXPECT_EQ(must(UniqueId::unpack(id.pack())).root.hosts, id.root.hosts);
 }
 

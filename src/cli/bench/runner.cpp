@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "base/settings.h"
-#include "cause/catalogue.h"
 #include "cli/bench/id_pipe.h"
 #include "cli/broker/daemon.h"
 #include "cli/exit_status.h"

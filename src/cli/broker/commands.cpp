@@ -7,7 +7,7 @@
 #include "broker/socket_file.h"
 #include "cli/broker/status_report.h"
 #include "cli/exit_status.h"
-#include "cli/run/run.h"
+#include "cli/process/child.h"
 #include "route/relay/client.h"
 
 namespace gangway::cli {

@@ -9,11 +9,12 @@
 
 #include "base/random.h"
 #include "cli/process/child.h"
+#include "cuda/gpu.h"
+#include "cuda/kernel_image.h"
 #include "cuda/virtual_memory.h"
-#include "execute/gpu/gpu.h"
-#include "execute/gpu/probe_launch.h"
-#include "rendezvous/connection.h"
-#include "rendezvous/endpoint.h"
+#include "route/probe_kernels.h"
+#include "socket/connection.h"
+#include "socket/endpoint.h"
 #include "topology/identity.h"
 
 // Nothing is freed in the children: freeing would wait for the very work that may hang.
@@ -75,6 +76,7 @@ class Holder {
     for (const cuda::Context& context : contexts) {
       const cuda::ContextScope scope(context.handle);
       GW_ASSIGN(auto gpu, Gpu::open(context));
+      GW_TRY(gpu.load_kernel(probe_image(), GpuHold::kKernel));
       gpus_.push_back(std::move(gpu));
     }
     return {};
@@ -84,7 +86,8 @@ class Holder {
     for (const Gpu& gpu : gpus_) {
       const cuda::ContextScope scope(gpu.context().handle);
       GpuHold flags{flags_of(gpu), flags_of(gpu) + 1};
-      GW_TRY(gpu.launch(Kernel::kHold, 1, 1, flags, gpu.stream()));
+      GW_ASSIGN(const LoadedKernel kernel, gpu.load_kernel(probe_image(), GpuHold::kKernel));
+      GW_TRY(kernel.launch(1, 1, flags, gpu.stream()));
       for (const Deadline end = after(timeout); std::atomic_ref(*flags.started).load() == 0;) {
         if (passed(end)) return fail(Code::kCuda, "the test kernel did not start");
         std::this_thread::sleep_for(std::chrono::microseconds(100));

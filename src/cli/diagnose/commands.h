@@ -31,4 +31,7 @@ int explain_command(const ExplainOptions& options);
 int topo_command(const TopoOptions& options);
 int doctor_command(const DoctorOptions& options);
 
+// `gangway run --check`.
+int check_program(const std::vector<std::string>& command, bool as_json);
+
 }  // namespace gangway::cli

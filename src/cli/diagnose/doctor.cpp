@@ -47,10 +47,10 @@ class Doctor {
       });
       if (seen) {
         std::ranges::copy(seen->rows, std::back_inserter(record.own.rows));
-        std::ranges::copy(seen->complaints, std::back_inserter(record.own.complaints));
+        std::ranges::copy(seen->findings, std::back_inserter(record.own.findings));
       } else {
         record.own.say(check.topic, "unknown: " + seen.error().detail);
-        record.own.fault(diagnosis::kCheckFailed.id, check.topic, seen.error().detail);
+        record.own.fault(cause::kCheckFailed, check.topic, seen.error().detail);
       }
     }
     return record;
@@ -64,8 +64,8 @@ class Doctor {
       ::setenv(deadline->name, "60", /*replace=*/0);
     // A driver that has hung in a check would hang here too.
     const bool is_safe =
-        std::ranges::none_of(record.own.complaints, [](const Checkup::Complaint& complaint) {
-          return complaint.cause == diagnosis::kCheckFailed.id && complaint.at.file == "GPUs";
+        std::ranges::none_of(record.own.findings, [](const diagnose::Finding& finding) {
+          return finding.id == cause::kCheckFailed.id && finding.evidence.front().file == "GPUs";
         });
     const Status done = is_safe ? time_pairs(library_, place, get_id, here_, record)
                                 : fail(Code::kSystem, "the GPU's driver does not answer");

@@ -4,7 +4,7 @@
 #include "cli/bench/measure.h"
 #include "cli/bench/progress.h"
 #include "cli/bench/watchdog.h"
-#include "comm/split.h"
+#include "comm/init/split.h"
 #include "diagnose/topo/live.h"
 
 namespace gangway::cli {

@@ -10,8 +10,8 @@
 
 #include "base/descriptor.h"
 #include "base/settings.h"
-#include "rendezvous/endpoint.h"
 #include "route/net/loader.h"
+#include "socket/endpoint.h"
 
 namespace gangway::cli {
 namespace {

@@ -40,6 +40,17 @@ Result<pid_t> start_child(const std::function<int()>& body) {
   std::exit(status);
 }
 
+int execute(const std::vector<std::string>& command) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  ::execvp(arguments.front(), arguments.data());
+  const int number = errno;
+  complain(describe(fail_errno(text("cannot run {}", command.front()), number).value()));
+  return number == ENOENT ? 127 : 126;
+}
+
 int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

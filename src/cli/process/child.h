@@ -23,6 +23,9 @@ Result<pid_t> start_child(const std::function<int()>& body);
 // The kernel forgets that tie when a process changes its credentials.
 void die_with_parent();
 
+// Replaces this process. Returns only 126 or 127, as a shell does if it cannot start a command.
+int execute(const std::vector<std::string>& command);
+
 // As a shell reports a wait status: the exit code, or 128 plus the signal.
 int shell_status(int wait_status);
 int wait_for(pid_t child);

@@ -20,8 +20,10 @@ void prepend(const char* variable, const std::string& entry) {
 void redirect_vllm(const Path& library) {
   const std::string before = environment("VLLM_NCCL_SO_PATH");
   // The bare name now means the preloaded library, and an outer `run` may be another installation.
-  const bool is_gangway = before == kNcclSoname || real_path(before) == real_path(library) ||
-                          real_path(before).native().ends_with(kInstalledLibrary);
+  const bool is_gangway =
+      before == diagnose::program::kNcclSoname ||
+      diagnose::program::real_path(before) == diagnose::program::real_path(library) ||
+      diagnose::program::real_path(before).native().ends_with(kInstalledLibrary);
   if (!before.empty() && !is_gangway && setting::kNccl.value().empty()) {
     ::setenv(setting::kNccl.name, before.c_str(), 1);
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cli/run/files.h"
+#include "diagnose/program/files.h"
 
 namespace gangway::cli {
 
-inline constexpr std::string_view kNcclSoname = "libnccl.so.2";
+using diagnose::program::Path;
 
 // The library of this installation, if the loader can be given its path.
 Result<Path> find_library();

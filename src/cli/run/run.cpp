@@ -8,6 +8,7 @@
 #include "base/launcher_notify.h"
 #include "base/random.h"
 #include "cli/exit_status.h"
+#include "cli/process/child.h"
 #include "cli/process/pid_number.h"
 #include "cli/run/preload.h"
 #include "cli/run/supervisor.h"
@@ -37,17 +38,6 @@ void warn_unless_called(const Descriptor& listener, const std::string& program) 
 
 }  // namespace
 
-int execute(const std::vector<std::string>& command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  ::execvp(arguments.front(), arguments.data());
-  const int number = errno;
-  complain(describe(fail_errno(text("cannot run {}", command.front()), number).value()));
-  return number == ENOENT ? 127 : 126;
-}
-
 int run(const std::vector<std::string>& command) {
   const Result<Path> library = find_library();
   if (!library) {
@@ -70,7 +60,7 @@ int run(const std::vector<std::string>& command) {
                       // one.
   leave_descriptors_to_program(listener.get());
 
-  const int ended = supervise(*program);
+  const int ended = supervise_program(*program);
   warn_unless_called(listener, command.front());
   return end_like(ended);
 }

@@ -8,7 +8,4 @@ namespace gangway::cli {
 // `gangway run`. Ends as the program ends; 126 or 127 if it cannot be started, as in a shell.
 int run(const std::vector<std::string>& command);
 
-// Replaces this process. Returns only that 126 or 127.
-int execute(const std::vector<std::string>& command);
-
 }  // namespace gangway::cli

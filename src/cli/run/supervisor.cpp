@@ -10,7 +10,7 @@
 
 #include "base/descriptor.h"
 #include "cli/process/child.h"
-#include "cli/run/files.h"
+#include "diagnose/program/files.h"
 
 namespace gangway::cli {
 namespace {
@@ -94,13 +94,13 @@ Result<pid_t> start_program(const std::function<int()>& body) {
 }
 
 void leave_descriptors_to_program(int kept) {
-  for (const Path& entry : files_matching("/proc/self/fd", "*")) {
+  for (const auto& entry : diagnose::program::files_matching("/proc/self/fd", "*")) {
     const int number = static_cast<int>(parse_unsigned(entry.filename().string()).value_or(kept));
     if (number != STDERR_FILENO && number != kept) ::close(number);
   }
 }
 
-int supervise(pid_t program) {
+int supervise_program(pid_t program) {
   const sigset_t all = every_signal();
   pid_t helper = -1;
   while (true) {

@@ -11,7 +11,7 @@
 namespace gangway::cli {
 
 // Runs `body` in a child that has this process's signal settings, and dies with it. From then on
-// this process holds every signal for supervise().
+// this process holds every signal for supervise_program().
 Result<pid_t> start_program(const std::function<int()>& body);
 
 // Closes all descriptors but standard error and `kept`, so that a pipe or a lock is released when
@@ -20,7 +20,7 @@ void leave_descriptors_to_program(int kept);
 
 // Passes signals on, stops while the program is stopped, and reaps orphans. Returns the program's
 // wait status.
-int supervise(pid_t program);
+int supervise_program(pid_t program);
 
 // Dies of the signal that killed the program, if any did and this process can. Otherwise returns
 // the status to exit with.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/wire.h"
-#include "cause/catalogue.h"
 
 namespace gangway {
 namespace {

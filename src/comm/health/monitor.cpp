@@ -1,8 +1,8 @@
 #include "comm/health/monitor.h"
 
 #include "base/log.h"
+#include "base/sent_error.h"
 #include "base/settings.h"
-#include "cause/sent_error.h"
 
 namespace gangway {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cause/catalogue.h"
-
 namespace gangway {
 
 void PeerHealth::add_proxy(Proxy& proxy) {

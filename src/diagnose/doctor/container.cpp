@@ -9,8 +9,8 @@
 #include "diagnose/doctor/checks.h"
 #include "diagnose/pattern.h"
 #include "diagnose/table.h"
-#include "rendezvous/endpoint.h"
 #include "route/relay/client.h"
+#include "socket/endpoint.h"
 
 namespace gangway::diagnose::checks {
 namespace {
@@ -46,20 +46,20 @@ void namespaces(const Environment& here, Checkup& out) {
     if (target.empty()) return out.say("namespaces", "unknown, since /proc/self/ns cannot be read");
     if (target.find(first) == std::string::npos) own.emplace_back(kind);
   }
-  const auto risk = [&](const char* kind, const Diagnosis& diagnosis, const char* when) {
+  const auto risk = [&](const char* kind, const Cause& cause, const char* when) {
     if (std::ranges::count(own, kind) > 0)
-      out.risk(diagnosis.id, namespace_link(kind), "it is not the host's", when);
+      out.risk(cause, namespace_link(kind), "it is not the host's", when);
   };
   if (nccl_variable("NCCL_HOSTID").empty())
-    risk("uts", diagnosis::kHostIdentityDiffers, kAcrossContainers);
+    risk("uts", cause::kHostIdentityDiffers, kAcrossContainers);
   // A directory of the host's is mounted from below its file system's root.
   if (!has(here.mount_at("/dev/shm"), R"(^\S+ \S+ \S+ /\S)"))
-    risk("ipc", diagnosis::kShmNotShared, kAcrossContainers);
+    risk("ipc", cause::kShmNotShared, kAcrossContainers);
   if (!here.library("libucp.so.0").empty()) {
     constexpr const char* kUnderUcx =
         "It matters if UCX is to reach other containers on this machine.";
-    risk("pid", diagnosis::kPidNamespacePrivate, kUnderUcx);
-    risk("user", diagnosis::kUserNamespacePrivate, kUnderUcx);
+    risk("pid", cause::kPidNamespacePrivate, kUnderUcx);
+    risk("user", cause::kUserNamespacePrivate, kUnderUcx);
   }
   if (has_private_network(here)) own.emplace_back("network");
   out.say("namespaces", own.empty() ? "the host's" : "private: " + join(own, ", "));
@@ -69,7 +69,7 @@ void shared_memory(const Environment& here, Checkup& out) {
   struct statvfs room {};
   if (::statvfs(here.path("/dev/shm").c_str(), &room) != 0) {
     out.say("/dev/shm", "absent");
-    return out.fault(diagnosis::kShmTooSmall.id, "/dev/shm", "it does not exist");
+    return out.fault(cause::kShmTooSmall, "/dev/shm", "it does not exist");
   }
   const auto limit = parse_unsigned(capture(here.mount_at("/dev/shm"), R"(\bsize=([1-9]\d*)k)"));
   const std::uint64_t total = limit ? *limit * kKiB : room.f_blocks * room.f_frsize;
@@ -77,8 +77,7 @@ void shared_memory(const Environment& here, Checkup& out) {
   if (total == 0) return out.say("/dev/shm", "unlimited");
   const std::string state = text("{} MiB, of which {} are free", total / kMiB, free / kMiB);
   out.say("/dev/shm", state);
-  if (total < kLeastShm || free < kLeastFreeShm)
-    out.fault(diagnosis::kShmTooSmall.id, "/dev/shm", state);
+  if (total < kLeastShm || free < kLeastFreeShm) out.fault(cause::kShmTooSmall, "/dev/shm", state);
 }
 
 void meeting_directory(const Environment& here, Checkup& out) {
@@ -93,9 +92,9 @@ void meeting_directory(const Environment& here, Checkup& out) {
   const std::string why = std::generic_category().message(error);
   out.say("directory", text("{}: {}", directory, why));
   if (!chosen.empty() || error != ENOENT) {
-    out.fault(cause::kNoSharedSocket.id, directory, why);
+    out.fault(cause::kNoSharedSocket, directory, why);
   } else if (has_private_network(here)) {
-    out.risk(cause::kNoSharedSocket.id, directory, why, kAcrossContainers);
+    out.risk(cause::kNoSharedSocket, directory, why, kAcrossContainers);
   }
 }
 
@@ -108,7 +107,7 @@ void broker(const Environment& here, Checkup& out) {
     if (!report) {
       out.say("broker", text("{} does not answer", socket));
       const Cause* cause = report.error().cause;
-      return out.fault((cause != nullptr ? *cause : cause::kBrokerAbsent).id, socket,
+      return out.fault(cause != nullptr ? *cause : cause::kBrokerAbsent, socket,
                        report.error().detail);
     }
     out.say("broker",
@@ -116,7 +115,7 @@ void broker(const Environment& here, Checkup& out) {
                  counted(report->gpus.size(), "GPU"), report->draining ? ", draining" : ""));
     for (const auto& [from, to, failure] : report->start_check.copies) {
       if (!failure.empty())
-        out.fault(cause::kRelayBlocked.id, socket, text("from {} to {}: {}", from, to, failure));
+        out.fault(cause::kRelayBlocked, socket, text("from {} to {}: {}", from, to, failure));
     }
     return;
   }
@@ -134,7 +133,7 @@ void mesh(const Environment& here, Checkup& out) {
              std::stoi(port, nullptr, 16));
     out.say("mesh", state);
     return out.fault_if(!has(nccl_variable("NCCL_SOCKET_IFNAME"), "^=?lo$"),
-                        diagnosis::kServiceMeshSidecar.id, table, state);
+                        cause::kServiceMeshSidecar, table, state);
   }
   out.say("mesh", "no sidecar");
 }

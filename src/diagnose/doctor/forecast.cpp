@@ -26,10 +26,10 @@ bool is_within_p2p_level(const Path& path, const std::string& level) {
   return path.kind <= farthest;
 }
 
-Forecast over_network(const RankReport& a, const RankReport& b, const Diagnosis* cause,
+Forecast over_network(const RankReport& a, const RankReport& b, const Cause* cause,
                       std::string_view why) {
   if (a.info.nccl_view.network != b.info.nccl_view.network && !(a.is_reachable && b.is_reachable)) {
-    return {"fails", diagnosis::kWrongSocketInterface.id,
+    return {"fails", cause::kWrongSocketInterface.id,
             "have no address at which to reach each other"};
   }
   return {a.info.nccl_has_fast_network && b.info.nccl_has_fast_network ? "NET/IB" : "NET/Socket",
@@ -43,10 +43,10 @@ Forecast between_neighbours(const RankReport& a, const RankReport& b) {
   const bool is_near = is_within_p2p_level(path, a.p2p_level);
   if (is_near && !avoids_p2p) return {"P2P"};
   if (a.avoids_shm || b.avoids_shm)
-    return over_network(a, b, &diagnosis::kEnvDisablesShm, "have shared memory turned off");
+    return over_network(a, b, &cause::kEnvDisablesShm, "have shared memory turned off");
   if (!avoids_p2p)
     return {own_gpu(a) == nullptr || path.kind == Path::Kind::kUnknown ? "P2P or SHM" : "SHM"};
-  return is_near ? Forecast{"SHM", diagnosis::kEnvDisablesP2p.id, "have P2P turned off"}
+  return is_near ? Forecast{"SHM", cause::kEnvDisablesP2p.id, "have P2P turned off"}
                  : Forecast{"SHM"};
 }
 
@@ -62,15 +62,14 @@ Path path_between(const RankReport& a, const RankReport& b) {
 Forecast forecast_nccl(const RankReport& a, const RankReport& b) {
   const bool one_machine = may_share_machine(a.info.identity, b.info.identity);
   if (a.info.nccl_view.host != b.info.nccl_view.host) {
-    return over_network(a, b, one_machine ? &diagnosis::kHostIdentityDiffers : nullptr,
+    return over_network(a, b, one_machine ? &cause::kHostIdentityDiffers : nullptr,
                         one_machine ? "have different host names" : "");
   }
   if (!one_machine)
-    return {"fails", diagnosis::kHostIdentityCollides.id,
-            "are on two machines with one NCCL_HOSTID"};
+    return {"fails", cause::kHostIdentityCollides.id, "are on two machines with one NCCL_HOSTID"};
   const auto& gpu = a.info.identity.gpu;
   if (gpu && gpu->is_mig && b.info.identity.gpu && gpu->bus_id == b.info.identity.gpu->bus_id) {
-    return {"fails", diagnosis::kMigUnsupported.id, "are on MIG instances of one card"};
+    return {"fails", cause::kMigUnsupported.id, "are on MIG instances of one card"};
   }
   PeerInfo first = a.info;
   if (a.may_share_gpu && b.may_share_gpu) first.identity.gpu.reset();
@@ -79,7 +78,7 @@ Forecast forecast_nccl(const RankReport& a, const RankReport& b) {
     return {"fails", obstacle->cause, obstacle->words};
   }
   if (a.info.nccl_view.shared_memory != b.info.nccl_view.shared_memory) {
-    return over_network(a, b, &diagnosis::kShmNotShared, "do not share /dev/shm");
+    return over_network(a, b, &cause::kShmNotShared, "do not share /dev/shm");
   }
   return between_neighbours(a, b);
 }

@@ -2,10 +2,10 @@
 
 #include "base/settings.h"
 #include "cuda/device.h"
+#include "cuda/kernel_image.h"
 #include "diagnose/doctor/checks.h"
 #include "diagnose/pattern.h"
 #include "diagnose/table.h"
-#include "execute/gpu/kernel_image.h"
 #include "topology/survey.h"
 
 namespace gangway::diagnose::checks {
@@ -48,19 +48,17 @@ void explain_no_cuda(const Error& error, bool machine_has_gpus, const Environmen
   const int denial = here.open_error("/dev/nvidiactl");
   const std::string wanted = lowercase(setting::kDevice.value());
   if (denial == EPERM || denial == EACCES) {
-    out.fault(diagnosis::kGpuAccessRevoked.id, "/dev/nvidiactl",
-              std::generic_category().message(denial),
+    out.fault(cause::kGpuAccessRevoked, "/dev/nvidiactl", std::generic_category().message(denial),
               denial == EPERM ? "" : "Or it never had any: see which group owns the node.");
   } else if (error.native == cuda::kErrorSystemNotReady) {
-    out.fault(diagnosis::kFabricManager.id, "", error.detail);
+    out.fault(cause::kFabricManager, "", error.detail);
   } else if (error.native == cuda::kErrorDriverMismatch ||
              error.native == cuda::kErrorNoForwardCompatibility) {
-    out.fault(diagnosis::kDriverLibraryMismatch.id, "", error.detail);
+    out.fault(cause::kDriverLibraryMismatch, "", error.detail);
   } else if (error.cause != &cause::kNoGpu) {
-    out.fault(error.cause != nullptr ? error.cause->id : diagnosis::kCheckFailed.id, "",
-              error.detail);
+    out.fault(error.cause != nullptr ? *error.cause : cause::kCheckFailed, "", error.detail);
   } else if (wanted == "cuda" || (machine_has_gpus && wanted != "cpu")) {
-    out.fault(cause::kNoGpu.id, "", error.detail);
+    out.fault(cause::kNoGpu, "", error.detail);
   }
 }
 
@@ -69,11 +67,11 @@ void check_cuda_version(Checkup& out) {
   cuda::driver().cuDriverGetVersion(&version);
   const std::string has_cuda =
       text("the driver supports {}.{}", version / 1000, version % 1000 / 10);
-  const int needed = kernels_cuda_major();
+  const int needed = kKernelsCudaMajor;
   const std::string state = needed == 0 ? has_cuda + ", and this gangway has no GPU kernels"
                                         : text("{}, and gangway needs {}", has_cuda, needed);
   out.say("CUDA", state);
-  if (version / 1000 < needed) out.fault(diagnosis::kDriverTooOld.id, "CUDA", state);
+  if (version / 1000 < needed) out.fault(cause::kDriverTooOld, "CUDA", state);
 }
 
 }  // namespace
@@ -93,8 +91,7 @@ void versions(const Environment& here, Checkup& out) {
     // A compatibility package is newer than the module on purpose.
     if (name.ends_with(".1") && !module.empty() && !version.empty() && version != module &&
         !has(path, "/compat/")) {
-      out.fault(diagnosis::kDriverLibraryMismatch.id, path,
-                text("the kernel's module is {}", module));
+      out.fault(cause::kDriverLibraryMismatch, path, text("the kernel's module is {}", module));
     }
   }
   out.say("libraries", join(found, ", "));
@@ -120,16 +117,16 @@ void gpus(const Environment& here, Checkup& out) {
   for (const auto& [bus_id, gpu] : all) {
     out.say("GPUs", text("{} {:8} {}", bus_id, gpu.state(), gpu.model));
     if (count && !gpu.is_openable)
-      out.risk(diagnosis::kPeerGpuHidden.id, bus_id, "withheld", kAcrossContainers);
+      out.risk(cause::kPeerGpuHidden, bus_id, "withheld", kAcrossContainers);
     if (gpu.is_visible && all.size() > 1 && has(gpu.model, "GeForce")) {
-      out.risk(diagnosis::kConsumerGpuNoP2p.id, bus_id, gpu.model);
+      out.risk(cause::kConsumerGpuNoP2p, bus_id, gpu.model);
     }
     if (gpu.is_visible && !here.exists("/sys/bus/pci/devices/" + bus_id)) {
-      out.risk(diagnosis::kSysfsMissing.id, "/sys/bus/pci/devices", text("it has no {}", bus_id));
+      out.risk(cause::kSysfsMissing, "/sys/bus/pci/devices", text("it has no {}", bus_id));
     }
   }
   out.say("MIG", instance.empty() ? "not in use" : instance);
-  if (!instance.empty()) out.risk(diagnosis::kMigUnsupported.id, "CUDA", instance);
+  if (!instance.empty()) out.risk(cause::kMigUnsupported, "CUDA", instance);
   const std::string pipes = environment("CUDA_MPS_PIPE_DIRECTORY");
   const bool has_daemon = here.exists((pipes.empty() ? "/tmp/nvidia-mps" : pipes) + "/control");
   out.say("MPS", under_mps    ? "in use"
@@ -150,7 +147,7 @@ void imex(const Environment& here, Checkup& out) {
     return has(driver_information(here, bus_id), "G[BH][23]00");
   };
   if (channels.empty() && std::ranges::any_of(here.gpus(), in_rack)) {
-    out.risk(diagnosis::kImexChannelMissing.id, directory, "no channel can be opened",
+    out.risk(cause::kImexChannelMissing, directory, "no channel can be opened",
              "It matters if NVLink joins this machine to others.");
   }
 }

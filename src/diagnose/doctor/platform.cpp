@@ -62,8 +62,7 @@ void pcie(const Environment& here, Checkup& out) {
     is_known &= verdict.has_value();
     if (!verdict.value_or(false)) continue;
     ++redirecting;
-    out.fault_if(on_metal, diagnosis::kAcsIommu.id, port,
-                 "ACS redirects peer traffic at this port");
+    out.fault_if(on_metal, cause::kAcsIommu, port, "ACS redirects peer traffic at this port");
   }
   out.say("ACS", redirecting > 0 ? text("it redirects at {}", counted(redirecting, "switch port"))
                  : ports.empty() ? "no PCIe switch is in sight"
@@ -72,7 +71,7 @@ void pcie(const Environment& here, Checkup& out) {
   out.say("IOMMU", translated.empty() ? "off, or passing through"
                                       : "it translates for " + join(translated, ", "));
   if (!translated.empty()) {
-    out.risk(diagnosis::kAcsIommu.id, translated.front(), "the IOMMU translates its addresses",
+    out.risk(cause::kAcsIommu, translated.front(), "the IOMMU translates its addresses",
              "It matters for P2P and GPUDirect over PCIe, and not for NVLink.");
   }
 }
@@ -90,8 +89,8 @@ void virtual_machine(const Environment& here, Checkup& out) {
   const bool is_described = !nccl_variable("NCCL_TOPO_FILE").empty() ||
                             here.exists("/var/run/nvidia-topologyd/virtualTopology.xml");
   if (is_flat && !is_described) {
-    out.fault_if(here.gpus().size() > 1 && !here.sysfs.rdma_nics().empty(),
-                 diagnosis::kVmFlatTopology.id, "/sys/bus/pci/devices",
+    out.fault_if(here.gpus().size() > 1 && !here.sysfs.rdma_nics().empty(), cause::kVmFlatTopology,
+                 "/sys/bus/pci/devices",
                  "no GPU is behind a switch, and NCCL_TOPO_FILE is not set");
   }
 }

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "diagnose/pattern.h"
 #include "diagnose/topo/hardware.h"
-#include "rendezvous/interfaces.h"
+#include "socket/interfaces.h"
 #include "topology/survey.h"
 
 namespace gangway::diagnose {

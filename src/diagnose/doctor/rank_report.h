@@ -1,6 +1,6 @@
 #pragma once
 
-#include "comm/peer_info.h"
+#include "comm/init/peer_info.h"
 #include "diagnose/doctor/checkup.h"
 #include "diagnose/doctor/environment.h"
 

@@ -36,7 +36,7 @@ class RdmaChain {
           !(kind.starts_with("0x02") && here_.sysfs.attribute(bus_id, "vendor") == "0x15b3"))
         continue;
       out_.say("RDMA", text("the card at {} has no device here", bus_id));
-      return out_.risk(diagnosis::kRdmaDeviceMissing.id, "/sys/class/infiniband", "it is empty",
+      return out_.risk(cause::kRdmaDeviceMissing, "/sys/class/infiniband", "it is empty",
                        "It matters if the job spans machines.");
     }
     out_.say("RDMA", "no card");
@@ -58,7 +58,7 @@ class RdmaChain {
     }
     if (layers.contains("Ethernet") && layers.contains("InfiniBand") &&
         nccl_variable("NCCL_IB_HCA").empty()) {
-      out_.risk(diagnosis::kRdmaWrongHca.id, "/sys/class/infiniband",
+      out_.risk(cause::kRdmaWrongHca, "/sys/class/infiniband",
                 "InfiniBand and RoCE ports are both active, and NCCL_IB_HCA is not set");
     }
   }
@@ -82,9 +82,11 @@ class RdmaChain {
     // A link-local GID still works within one subnet.
     const bool is_absent =
         is_wrong && !has(here_.sysfs.read(text("{}/gids/{}", port, chosen)), "[1-9a-f]");
-    out_.fault_if(is_absent, diagnosis::kRoceGidIndex.id,
+    out_.fault_if(is_absent, cause::kRoceGidIndex,
                   is_wrong ? "NCCL_IB_GID_INDEX=" + chosen : "/sys/" + port, state);
-    out_.complaints.back().value = routable.empty() ? "" : routable.front();
+    Edit& edit = out_.findings.back().edits.front();
+    edit = routable.empty() ? Edit{Change::kUnset, edit.name}
+                            : Edit{Change::kSet, edit.name, routable.front()};
   }
 
   void device_nodes() {
@@ -101,11 +103,11 @@ class RdmaChain {
     if (!open.empty()) return out_.say("RDMA devices", join(open, ", "));
     if (denial.file.empty()) {
       out_.say("RDMA devices", "none in " + directory);
-      return out_.fault(diagnosis::kRdmaDeviceMissing.id, directory,
+      return out_.fault(cause::kRdmaDeviceMissing, directory,
                         text("it has no node for {}", cards_.front()));
     }
     out_.say("RDMA devices", "none can be opened");
-    out_.fault(diagnosis::kRdmaDeviceDenied.id, denial.file, denial.text);
+    out_.fault(cause::kRdmaDeviceDenied, denial.file, denial.text);
   }
 
   // Cards may be renamed, so it goes by their driver's name.
@@ -120,7 +122,7 @@ class RdmaChain {
   void libraries() {
     if (here_.library("libibverbs.so.1").empty()) {
       out_.say("RDMA library", "absent");
-      return out_.fault(diagnosis::kRdmaLibraryMissing.id, "libibverbs.so.1",
+      return out_.fault(cause::kRdmaLibraryMissing, "libibverbs.so.1",
                         "it is not on the library path");
     }
     std::set<std::string> providers;
@@ -131,12 +133,11 @@ class RdmaChain {
       const bool is_there = !here_.library("lib" + provider, "/libibverbs").empty() ||
                             !here_.library(text("lib{}-rdmav", provider)).empty();
       found.push_back(text("{} provider for {}", is_there ? "a" : "no", provider));
-      if (!is_there)
-        out_.fault(diagnosis::kRdmaLibraryMissing.id, "libibverbs", "it has " + found.back());
+      if (!is_there) out_.fault(cause::kRdmaLibraryMissing, "libibverbs", "it has " + found.back());
     }
     out_.say("RDMA library", join(found, ", "));
     if (providers.contains("efa") && here_.library("libnccl-net").empty()) {
-      out_.fault(diagnosis::kNetPluginUnused.id, "libnccl-net.so", "it is not on the library path");
+      out_.fault(cause::kNetPluginUnused, "libnccl-net.so", "it is not on the library path");
     }
   }
 
@@ -154,7 +155,7 @@ class RdmaChain {
       return out_.say("memlock", limit ? "lifted by CAP_IPC_LOCK" : "unlimited");
     out_.say("memlock", text("{} KiB", *limit / kKiB));
     if (*limit < kLeastMemlock)
-      out_.fault(diagnosis::kMemlockLimit.id, "/proc/self/limits",
+      out_.fault(cause::kMemlockLimit, "/proc/self/limits",
                  text("at most {} KiB may be locked", *limit / kKiB));
   }
 
@@ -170,7 +171,7 @@ class RdmaChain {
     if (is_recent && has(here_.read("/proc/driver/nvidia/version"), "Open Kernel"))
       return out_.say("GPUDirect", "through DMA-BUF");
     out_.say("GPUDirect", "unavailable");
-    out_.fault(diagnosis::kGdrUnavailable.id, "/sys/module",
+    out_.fault(cause::kGdrUnavailable, "/sys/module",
                "it has no nvidia_peermem, and DMA-BUF needs the open modules and Linux 5.12");
   }
 

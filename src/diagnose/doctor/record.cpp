@@ -1,7 +1,7 @@
 #include "diagnose/doctor/record.h"
 
 #include "diagnose/pattern.h"
-#include "route/negotiation.h"
+#include "route/link.h"
 
 namespace gangway::diagnose {
 namespace {
@@ -12,28 +12,10 @@ Finding& file_under(std::vector<Finding>& list, Finding finding) {
   return known != list.end() ? *known : list.emplace_back(std::move(finding));
 }
 
-Finding finding_for(const Checkup::Complaint& complaint) {
-  const Diagnosis* diagnosis = diagnosis::find(complaint.cause);
-  const Cause* cause = cause::find(complaint.cause);
-  Finding finding =
-      diagnosis == nullptr && cause != nullptr
-          ? Finding(*cause)
-          : Finding(diagnosis != nullptr ? *diagnosis : diagnosis::kCheckFailed, Confidence::kHigh);
-  finding.detail = complaint.detail;
-  finding.is_predicted = true;
-  for (Edit& edit : finding.edits) {
-    if (edit.kind == Change::kUnset && has(complaint.at.file, R"(^NCCL_\w+$)"))
-      edit.name = complaint.at.file;
-    if (edit.kind != Change::kSet || !complaint.value) continue;
-    edit = {complaint.value->empty() ? Change::kUnset : Change::kSet, edit.name, *complaint.value};
-  }
-  return finding;
-}
-
 // The ranks have shown whether it matters.
 bool is_settled_by_job(std::string_view cause) {
-  return cause == diagnosis::kHostIdentityDiffers.id || cause == diagnosis::kShmNotShared.id ||
-         cause == diagnosis::kPeerGpuHidden.id || cause == cause::kNoSharedSocket.id;
+  return cause == cause::kHostIdentityDiffers.id || cause == cause::kShmNotShared.id ||
+         cause == cause::kPeerGpuHidden.id || cause == cause::kNoSharedSocket.id;
 }
 
 void judge_pair(const PairRecord& pair, Record& record) {
@@ -53,8 +35,8 @@ void judge_pair(const PairRecord& pair, Record& record) {
     file_under(record.findings, Finding(*cause))
         .cite({ranks, 0, text("{} was refused: {}", route, detail)});
   }
-  if (const Diagnosis* diagnosis = diagnosis::find(pair.nccl.cause)) {
-    Finding& risk = file_under(record.risks, Finding(*diagnosis, Confidence::kHigh));
+  if (const Cause* cause = cause::find(pair.nccl.cause)) {
+    Finding& risk = file_under(record.risks, Finding(*cause, Confidence::kHigh));
     risk.is_predicted = true;
     risk.detail = "It matters on stock NCCL.";
     risk.cite({"", 0, text("{} {}", ranks, pair.nccl.why)});
@@ -79,16 +61,13 @@ void Record::conclude() {
   }
   const bool has_run = !pairs.empty();
   for (std::size_t rank = 0; rank < (has_run ? rank_reports.size() : 1); ++rank) {
-    for (const Checkup::Complaint& complaint :
-         (has_run ? rank_reports[rank].checkup : own).complaints) {
-      if (has_run && is_settled_by_job(complaint.cause)) continue;
+    for (Finding seen : (has_run ? rank_reports[rank].checkup : own).findings) {
+      if (has_run && is_settled_by_job(seen.id)) continue;
+      const Origin at = std::exchange(seen.evidence, {}).at(0);
       // What the job has measured outranks what one container suggests.
-      Finding& finding =
-          file_under(complaint.is_fault && !has_run ? findings : risks, finding_for(complaint));
-      if (std::ranges::count(finding.evidence, complaint.at.text, &Origin::text) > 0 && rank > 0)
-        continue;
-      finding.cite({has_run ? text("rank {}: {}", rank, complaint.at.file) : complaint.at.file, 0,
-                    complaint.at.text});
+      Finding& finding = file_under(seen.is_fault && !has_run ? findings : risks, seen);
+      if (std::ranges::count(finding.evidence, at.text, &Origin::text) > 0 && rank > 0) continue;
+      finding.cite({has_run ? text("rank {}: {}", rank, at.file) : at.file, 0, at.text});
     }
   }
   std::erase_if(risks, [&](const Finding& risk) {

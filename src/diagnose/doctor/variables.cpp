@@ -3,7 +3,7 @@
 #include "diagnose/pattern.h"
 #include "diagnose/topo/guest.h"
 #include "diagnose/topo/sources.h"
-#include "rendezvous/interfaces.h"
+#include "socket/interfaces.h"
 
 // NCCL's variables, which images, profiles and job templates hand down.
 
@@ -20,10 +20,9 @@ void check_interfaces(const std::string& choice, const Environment& here, Checku
       names, [&](const std::string& name) { return is_chosen_interface(name, choice); });
   const std::string where = "NCCL_SOCKET_IFNAME=" + choice;
   if (chosen == names.end() && !names.empty()) {
-    out.fault(diagnosis::kSocketInterfaceNotFound.id, where,
-              "the interfaces are " + join(names, ", "));
+    out.fault(cause::kSocketInterfaceNotFound, where, "the interfaces are " + join(names, ", "));
   } else if (chosen != names.end() && has(*chosen, "^(lo$|docker|br-|veth|virbr)")) {
-    out.risk(diagnosis::kWrongSocketInterface.id, where, "its first match is " + *chosen,
+    out.risk(cause::kWrongSocketInterface, where, "its first match is " + *chosen,
              "It matters if the job spans machines.");
   }
 }
@@ -32,10 +31,10 @@ void check_topology_file(const std::string& path, const Environment& here, Check
   const std::string where = "NCCL_TOPO_FILE=" + path;
   const auto scene =
       read_scene(std::array{InputFile{path.starts_with('/') ? here.path(path) : "./" + path}});
-  if (!scene) return out.fault(diagnosis::kTopoFileMismatch.id, where, scene.error().detail);
+  if (!scene) return out.fault(cause::kTopoFileMismatch, where, scene.error().detail);
   if (here.sysfs.list("bus/pci/devices").empty()) return;
   if (const auto mismatch = check_against_machine(scene->hardware, path, here.sysfs)) {
-    for (const Origin& at : mismatch->evidence) out.fault(mismatch->id, where, at.text);
+    for (const Origin& at : mismatch->evidence) out.fault(cause::kTopoFileMismatch, where, at.text);
   }
 }
 
@@ -51,16 +50,16 @@ void variables(const Environment& here, Checkup& out) {
     const std::string pair = text("{}={:.200}", name, value);
     out.say("settings",
             pair + (std::ranges::count(ignored, name) > 0 ? "  (gangway ignores it)" : ""));
-    const auto unset_for = [&, &variable = name](bool matters, const Diagnosis& diagnosis) {
-      out.fault_if(matters, diagnosis.id, variable, pair);
+    const auto unset_for = [&, &variable = name](bool matters, const Cause& cause) {
+      out.fault_if(matters, cause, variable, pair);
     };
     if (has(pair, "^NCCL_P2P_(DISABLE=1|LEVEL=(LOC|0))$"))
-      unset_for(has_peers, diagnosis::kEnvDisablesP2p);
-    if (pair == "NCCL_SHM_DISABLE=1") unset_for(has_peers, diagnosis::kEnvDisablesShm);
+      unset_for(has_peers, cause::kEnvDisablesP2p);
+    if (pair == "NCCL_SHM_DISABLE=1") unset_for(has_peers, cause::kEnvDisablesShm);
     if (has(pair, "^NCCL_(IB_DISABLE=1|NET=(?i:socket))$") && has_rdma)
-      unset_for(true, diagnosis::kEnvDisablesIb);
+      unset_for(true, cause::kEnvDisablesIb);
     if (name == "NCCL_GRAPH_FILE")
-      out.risk(diagnosis::kEnvStaleGraphFile.id, name, pair,
+      out.risk(cause::kEnvStaleGraphFile, name, pair,
                "It matters unless the job has the very GPUs that the file was made for.");
     if (name == "NCCL_SOCKET_IFNAME") check_interfaces(value, here, out);
     if (name == "NCCL_TOPO_FILE") check_topology_file(value, here, out);

@@ -5,26 +5,31 @@
 
 namespace gangway::diagnose {
 
-Json evidence_json(std::span<const Origin> evidence) {
+Json evidence_json(std::span<const Origin> evidence, bool with_lines) {
   Json list = Json::array();
-  for (const Origin& at : evidence)
+  for (const Origin& at : evidence) {
     list.push_back({{"file", at.file}, {"line", at.line}, {"text", at.text}});
+    if (!with_lines) list.back().erase("line");
+  }
   return list;
 }
 
-Json findings_json(std::span<const Finding> findings, Launcher launcher) {
+Json findings_json(std::span<const Finding> findings, std::optional<Launcher> launcher) {
   Json list = Json::array();
   for (const Finding& finding : findings) {
-    list.push_back({{"cause", finding.id},
-                    {"confidence", kConfidenceNames.at(static_cast<int>(finding.confidence))},
-                    {"summary", finding.summary},
-                    {"detail", or_null(finding.detail)},
-                    {"predicted", finding.is_predicted},
-                    {"fix", finding.fix},
-                    {"snippet", or_null(snippet(finding.edits, launcher))},
-                    {"with_gangway", or_null(std::string(finding.with_gangway))},
-                    {"gangway_snippet", or_null(snippet(finding.gangway_edits, launcher))},
-                    {"evidence", evidence_json(finding.evidence)}});
+    Json& entry = list.emplace_back(
+        Json{{"cause", finding.id},
+             {"confidence", kConfidenceNames.at(static_cast<int>(finding.confidence))},
+             {"summary", finding.summary},
+             {"fix", finding.fix}});
+    entry.update(
+        !launcher ? Json{{"severity", finding.is_fault ? "fault" : "note"}}
+                  : Json{{"detail", or_null(finding.detail)},
+                         {"predicted", finding.is_predicted},
+                         {"snippet", or_null(snippet(finding.edits, *launcher))},
+                         {"with_gangway", or_null(finding.with_gangway)},
+                         {"gangway_snippet", or_null(snippet(finding.gangway_edits, *launcher))}});
+    entry["evidence"] = evidence_json(finding.evidence, launcher.has_value());
   }
   return list;
 }

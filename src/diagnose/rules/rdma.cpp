@@ -4,7 +4,7 @@ namespace gangway::diagnose::rules {
 
 using enum MessageKind;
 using enum Confidence;
-using namespace diagnosis;
+using namespace cause;
 
 namespace {
 

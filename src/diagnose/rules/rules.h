@@ -11,10 +11,10 @@ using Verdict = std::optional<Finding>;
 
 // Nothing unless the first piece of evidence is there.
 template <class First, class... More>
-Verdict observed(const Diagnosis& diagnosis, Confidence confidence, const First* first,
+Verdict observed(const Cause& cause, Confidence confidence, const First* first,
                  const More*... more) {
   if (first == nullptr) return std::nullopt;
-  Finding finding(diagnosis, confidence);
+  Finding finding(cause, confidence);
   finding.cite(first);
   (finding.cite(more), ...);
   return finding;
@@ -22,8 +22,8 @@ Verdict observed(const Diagnosis& diagnosis, Confidence confidence, const First*
 
 // The same for a fault of the set-up that no line of a run shows.
 template <class... Evidence>
-Verdict predicted(const Diagnosis& diagnosis, Confidence confidence, const Evidence*... evidence) {
-  Verdict verdict = observed(diagnosis, confidence, evidence...);
+Verdict predicted(const Cause& cause, Confidence confidence, const Evidence*... evidence) {
+  Verdict verdict = observed(cause, confidence, evidence...);
   if (verdict) verdict->is_predicted = true;
   return verdict;
 }

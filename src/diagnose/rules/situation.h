@@ -49,7 +49,7 @@ class Situation {
   const Origin* rdma_hardware = nullptr;
 
   // What earlier rules found.
-  std::set<std::string_view> found;
+  std::set<std::string, std::less<>> found;
   bool is_explained = false;  // One of them accounts for a crash or a hang.
 
  private:

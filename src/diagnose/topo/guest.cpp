@@ -100,7 +100,7 @@ Result<Element> tree_for_guest(const Hardware& host, std::string_view map_text) 
 
 std::optional<Finding> check_against_machine(const Hardware& file, const std::string& file_name,
                                              const Sysfs& sysfs) {
-  Finding finding(diagnosis::kTopoFileMismatch, Confidence::kHigh);
+  Finding finding(cause::kTopoFileMismatch, Confidence::kHigh);
   const auto differs = [&](const std::string& how) { finding.cite({file_name, 0, how}); };
   const std::vector<int> nodes = sysfs.numa_nodes();
   for (const int node : file.numa_nodes) {

@@ -21,7 +21,7 @@ class CpuExecutor final : public Executor {
       if (!channels.at(scope)) continue;
       primitives_.at(scope).emplace(*channels.at(scope), waiter_);
       flushes_.add_scope(static_cast<Scope>(scope), *channels.at(scope));
-      for (const Flags& flags : channels.at(scope)->flags) waiter_.add(flags.progress);
+      for (const ChannelView& view : channels.at(scope)->views) waiter_.add(view.signals.progress);
     }
   }
 

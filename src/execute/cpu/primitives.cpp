@@ -18,10 +18,10 @@ CpuPrimitives::CpuPrimitives(const Channels& channels, Waiter& waiter)
               .bulk_slot_bytes = static_cast<std::uint32_t>(
                   round_down((channels.inbox_bytes - kSignalBytes) / kCpuSlots, kKiB))},
       waiter_(waiter) {
-  for (const Flags& flags : channels.flags) {
-    has_doorbells_ |= flags.relayed;
-    for (std::uint32_t slot = 0; flags.relayed && slot < kCpuSlots; ++slot) {
-      write_flag(flags.own[slot].freed, 1);
+  for (const ChannelView& view : channels.views) {
+    has_doorbells_ |= view.traits.proxied;
+    for (std::uint32_t slot = 0; view.traits.proxied && slot < kCpuSlots; ++slot) {
+      write_flag(view.signals.own[slot].freed, 1);
     }
   }
 }
@@ -36,12 +36,13 @@ Status CpuPrimitives::run(const Stage& stage, std::uint32_t tag) {
 }
 
 SignalRow& CpuPrimitives::own_row(int port, bool sends) const {
-  return channels_.flags[port].own[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
+  return channels_.views[port]
+      .signals.own[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
 }
 
 SignalRow& CpuPrimitives::peer_row(int port, bool sends) const {
-  return channels_.flags[port]
-      .peers[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
+  return channels_.views[port]
+      .signals.peers[has_doorbells_at(port) ? sequence(port, sends) % kCpuSlots : 0];
 }
 
 std::uint32_t& CpuPrimitives::tag_in(SignalRow& row, int port, bool sends) const {

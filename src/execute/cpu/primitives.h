@@ -24,7 +24,7 @@ class CpuPrimitives {
     int rank;
   };
 
-  bool has_doorbells_at(int port) const { return channels_.flags[port].relayed; }
+  bool has_doorbells_at(int port) const { return channels_.views[port].traits.proxied; }
   // The rows of the slot that comes next.
   SignalRow& own_row(int port, bool sends) const;
   SignalRow& peer_row(int port, bool sends) const;

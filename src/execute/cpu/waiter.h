@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "channel/proxy_progress.h"
+#include "channel/view.h"
 #include "execute/cpu/cpu_wait.h"
 #include "execute/cpu/signalling.h"
 

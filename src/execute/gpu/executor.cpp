@@ -2,11 +2,23 @@
 
 #include <algorithm>
 
+#include "execute/flush_list.h"
 #include "execute/gpu/flag_raiser.h"
+#include "execute/gpu/fused/launcher.h"
 #include "execute/gpu/launch_order.h"
+#include "execute/gpu/sendrecv/launcher.h"
+#include "execute/gpu/stream/launcher.h"
 
 namespace gangway {
 namespace {
+
+struct Launchers {
+  cuda::DeviceMemory shared_state;
+  ByScope<std::unique_ptr<Launcher>> of_scopes;
+  SendRecvLauncher for_sendrecv;
+  FlushList flushes;
+  HostStatus host_status;
+};
 
 class GpuExecutor final : public Executor {
  public:
@@ -138,8 +150,27 @@ class GpuExecutor final : public Executor {
 
 }  // namespace
 
-Result<std::unique_ptr<Executor>> make_gpu_executor(const Gpu& gpu, const Schedule& schedule,
-                                                    Launchers launchers) {
+Result<std::unique_ptr<Executor>> make_gpu_executor(
+    const Gpu& gpu, const Kernels& kernels, const ExecutorChoice& choice,
+    const ByScope<std::optional<Channels>>& channels, const Schedule& schedule,
+    HostStatus host_status) {
+  GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));
+  LaunchSetup setup{gpu,
+                    kernels,
+                    {reinterpret_cast<SharedState*>(state.get()), host_status},
+                    choice.polling_blocks};
+  GW_ASSIGN(auto for_sendrecv, SendRecvLauncher::create(setup));
+  Launchers launchers{std::move(state), {}, std::move(for_sendrecv), {}, host_status};
+  setup.blocks = choice.blocks;
+  for (const Scope scope : kAllScopes) {
+    if (!channels[scope]) continue;
+    launchers.flushes.add_scope(scope, *channels[scope]);
+    setup.context.history = history_of(scope);
+    const bool polls =
+        choice.kind == ExecutorChoice::Kind::kFused && channels[scope]->traits.may_poll();
+    GW_ASSIGN(launchers.of_scopes[scope],
+              (polls ? make_fused_launcher : make_stream_launcher)(setup, *channels[scope]));
+  }
   GW_ASSIGN(auto order, LaunchOrder::create());
   return std::make_unique<GpuExecutor>(gpu, schedule, std::move(order), std::move(launchers));
 }

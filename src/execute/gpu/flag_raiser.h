@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cuda/gpu.h"
 #include "execute/executor.h"
-#include "execute/gpu/gpu.h"
 
 namespace gangway {
 
@@ -27,9 +27,9 @@ class FlagRaiser {
 
   // `word_in` is given the first row.
   template <class WordIn>
-  void raise(const Flags& flags, WordIn word_in) {
-    if (flags.own_on_cpu != nullptr) return write_word(word_in(flags.own_on_cpu), 1);
-    writes_.push_back(write_of(word_in(flags.own), 1));
+  void raise(const Signals& signals, WordIn word_in) {
+    if (signals.own_on_cpu != nullptr) return write_word(word_in(signals.own_on_cpu), 1);
+    writes_.push_back(write_of(word_in(signals.own), 1));
   }
 
   Status submit() {

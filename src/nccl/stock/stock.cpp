@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/log.h"
-#include "cause/catalogue.h"
 #include "comm/group.h"
 #include "nccl/stock/loaded_object.h"
 #include "nccl/stock/search.h"

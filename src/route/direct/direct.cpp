@@ -1,7 +1,5 @@
 #include "route/direct/direct.h"
 
-#include "cause/catalogue.h"
-
 namespace gangway {
 
 Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "channel/fifo.h"
 #include "route/route.h"
 
 // `direct`: an inbox lies in its owner's GPU memory, and the peer's kernels write into it.
@@ -7,6 +8,9 @@
 namespace gangway {
 
 Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair);
+
+inline constexpr Route kDirectRoute{
+    "direct", {.medium = Medium::kGpuMemory, .most_fifo_slots = kMostFifoSlots}, direct_transports};
 
 std::unique_ptr<Transport> make_same_process_transport();
 std::unique_ptr<Transport> make_descriptor_transport();

@@ -3,7 +3,6 @@
 
 #include "base/random.h"
 #include "base/wire.h"
-#include "cause/catalogue.h"
 #include "cuda/virtual_memory.h"
 #include "route/direct/direct.h"
 

@@ -1,6 +1,6 @@
 #include "route/host/host.h"
 
-#include "route/host/host_box.h"
+#include "cuda/pinned_mapping.h"
 
 namespace gangway {
 namespace {
@@ -22,15 +22,15 @@ class MemfdTransport final : public Transport {
   std::byte* inbox() const override { return inbox_.address(); }
   std::byte* outbox() const override { return outbox_.address(); }
 
-  Flags flags(std::size_t offset) const override {
-    Flags flags = Transport::flags(offset);
-    flags.own_on_cpu = &signal_row(inbox_.on_cpu() + offset, 0);
-    return flags;
+  Signals signals(std::size_t offset) const override {
+    Signals signals = Transport::signals(offset);
+    signals.own_on_cpu = &signal_row(inbox_.on_cpu() + offset, 0);
+    return signals;
   }
 
  private:
-  HostBox inbox_;
-  HostBox outbox_;
+  PinnedMapping inbox_;
+  PinnedMapping outbox_;
 };
 
 }  // namespace

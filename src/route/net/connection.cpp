@@ -4,7 +4,6 @@
 
 #include "base/random.h"
 #include "base/thread.h"
-#include "cause/catalogue.h"
 
 namespace gangway::net {
 namespace {

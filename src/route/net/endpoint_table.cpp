@@ -1,6 +1,6 @@
 #include "route/net/endpoint_table.h"
 
-#include "cause/catalogue.h"
+#include "base/resource_limits.h"
 
 namespace gangway::net {
 

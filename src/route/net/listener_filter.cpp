@@ -8,8 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cause/catalogue.h"
-#include "rendezvous/interfaces.h"
+#include "socket/interfaces.h"
 
 namespace gangway::net {
 namespace {

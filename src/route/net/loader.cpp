@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "base/bytes.h"
-#include "cause/catalogue.h"
+#include "base/resource_limits.h"
 
 namespace gangway::net {
 namespace {

@@ -4,13 +4,12 @@
 
 #include "base/interruption.h"
 #include "base/settings.h"
-#include "cause/catalogue.h"
-#include "rendezvous/dial.h"
-#include "rendezvous/handshake.h"
-#include "rendezvous/interfaces.h"
-#include "route/host/host_box.h"
+#include "cuda/pinned_mapping.h"
 #include "route/net/loader.h"
 #include "route/net/worker.h"
+#include "socket/dial.h"
+#include "socket/handshake.h"
+#include "socket/interfaces.h"
 #include "topology/nearness.h"
 #include "topology/sysfs.h"
 
@@ -67,7 +66,7 @@ Result<net::Device> device_with(const std::string& host) {
 
 // All that UCX may touch.
 struct Resources {
-  HostBox memory;  // The doorbells, the inbox and the outbox.
+  PinnedMapping memory;  // The doorbells, the inbox and the outbox.
   std::optional<net::NetConnection> connection;
   std::shared_ptr<net::NetWorker> worker;
 };
@@ -134,16 +133,12 @@ class NetTransport final : public Transport, public Proxy {
   std::byte* inbox() const override { return resources_->memory.address() + kDoorbellBytes; }
   std::byte* outbox() const override { return inbox() + box_bytes_; }
 
-  Flags flags(std::size_t offset) const override {
+  Signals signals(std::size_t offset) const override {
     const std::uint32_t row =
         with_connection([&](net::NetConnection& own) { return own.bank_at(offset); });
     auto* doorbells = reinterpret_cast<net::NetDoorbells*>(resources_->memory.address());
-    return {&doorbells->for_rank.at(row),
-            &doorbells->for_proxy.at(row),
-            &doorbells_on_cpu().for_rank.at(row),
-            /*relayed=*/true,
-            &worker(),
-            &doorbells->flush};
+    return {&doorbells->for_rank.at(row), &doorbells->for_proxy.at(row),
+            &doorbells_on_cpu().for_rank.at(row), &worker(), &doorbells->flush};
   }
 
   Proxy* proxy() override { return this; }

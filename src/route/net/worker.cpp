@@ -4,10 +4,10 @@
 
 #include "base/deadline.h"
 #include "base/fork.h"
+#include "base/resource_limits.h"
 #include "base/thread.h"
-#include "cause/catalogue.h"
-#include "rendezvous/interfaces.h"
 #include "route/net/loader.h"
+#include "socket/interfaces.h"
 
 namespace gangway::net {
 namespace {

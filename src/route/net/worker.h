@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "channel/proxy_progress.h"
+#include "channel/view.h"
 #include "route/net/connection.h"
 #include "route/net/endpoint_table.h"
 #include "route/net/listener_filter.h"

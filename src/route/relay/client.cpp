@@ -8,7 +8,7 @@
 #include "base/interruption.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "rendezvous/endpoint.h"
+#include "socket/endpoint.h"
 
 namespace gangway {
 namespace {

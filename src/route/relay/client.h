@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "rendezvous/connection.h"
 #include "route/relay/protocol.h"
+#include "socket/connection.h"
 
 namespace gangway {
 

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "base/sent_error.h"
 #include "base/wire.h"
-#include "cause/sent_error.h"
 #include "cuda/api.h"
-#include "rendezvous/protocol.h"
+#include "socket/protocol.h"
 
 // What clients and the broker say to each other. A connection serves one end of one pair:
 //

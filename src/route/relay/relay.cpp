@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "base/interruption.h"
+#include "cuda/pinned_mapping.h"
 #include "cuda/virtual_memory.h"
-#include "route/host/host_box.h"
 #include "route/relay/client.h"
 
 namespace gangway {
@@ -41,11 +41,10 @@ class BrokerTransport final : public Transport, public Proxy {
   std::byte* inbox() const override { return slots_.get(); }
   std::byte* outbox() const override { return slots_.get() + slots_.get_deleter().bytes / 2; }
 
-  Flags flags(std::size_t /*offset*/) const override {
+  Signals signals(std::size_t /*offset*/) const override {
     auto* doorbells = reinterpret_cast<Doorbells*>(doorbells_.address());
     return {doorbells->for_rank.data(), doorbells->for_broker.data(),
-            doorbells_on_cpu().for_rank.data(),
-            /*relayed=*/true};
+            doorbells_on_cpu().for_rank.data()};
   }
 
   Proxy* proxy() override { return this; }
@@ -92,7 +91,7 @@ class BrokerTransport final : public Transport, public Proxy {
 
   std::optional<BrokerClient> broker_;
   cuda::Mapping slots_;
-  HostBox doorbells_;
+  PinnedMapping doorbells_;
   std::uint32_t drain_requests_ = 0;
 };
 

@@ -8,6 +8,16 @@ namespace gangway {
 
 Result<std::vector<std::unique_ptr<Transport>>> relay_transports(const Pair& pair);
 
+inline constexpr Route kRelayRoute{
+    "relay",
+    {.medium = Medium::kRelay,
+     .proxied = true,
+     .halves = true,
+     .fifo_slot_bytes = 256 * kKiB,  // Each is a copy that the broker has to start.
+     .least_fifo_slots = 2,
+     .most_fifo_slots = kRelayFifoLanes},
+    relay_transports};
+
 // How long a rank waits for the broker, which may first have to make a context.
 inline Deadline broker_deadline(std::chrono::milliseconds probe_time) {
   return after(3 * probe_time);

@@ -1,0 +1,105 @@
+#include "comm/init/nccl_fallback.h"
+
+#include <map>
+
+namespace gangway {
+namespace {
+
+// -1 if there is none.
+template <class Holds>
+int first_rank(std::span<const PeerInfo> infos, Holds holds) {
+  const auto found = std::ranges::find_if(infos, holds);
+  return found == infos.end() ? -1 : static_cast<int>(found - infos.begin());
+}
+
+std::optional<std::string> why_nccl_would_fail(std::span<const PeerInfo> infos) {
+  std::map<std::string, std::vector<std::size_t>> hosts;
+  for (std::size_t b = 0; b < infos.size(); ++b) {
+    std::vector<std::size_t>& earlier = hosts[infos[b].nccl_view.host];
+    for (const std::size_t a : earlier) {
+      const bool withheld = std::cmp_equal(infos[a].withheld_neighbour, b) ||
+                            std::cmp_equal(infos[b].withheld_neighbour, a);
+      if (const auto obstacle = nccl_obstacle(infos[a], infos[b], withheld)) {
+        return text("ranks {} and {} {}", a, b, obstacle->words);
+      }
+    }
+    earlier.push_back(b);
+  }
+  return std::nullopt;
+}
+
+Decision unless_nccl_would_fail(std::span<const PeerInfo> infos, std::string reason) {
+  if (const auto trouble = why_nccl_would_fail(infos)) {
+    return {Decision::kKeep, "NCCL would fail, as " + *trouble};
+  }
+  return {Decision::kHandOver, std::move(reason)};
+}
+
+}  // namespace
+
+int find_withheld_neighbour(std::span<const PeerInfo> infos, int rank, const Machine& view) {
+  // Without NVML nothing is known.
+  if (view.gpus.empty()) return -1;
+  return first_rank(infos, [&](const PeerInfo& info) {
+    return info.nccl_view == infos[rank].nccl_view &&
+           view.gpu_at(info.identity.gpu->bus_id) == nullptr;
+  });
+}
+
+Result<std::optional<Decision>> decide_by_settings(std::span<const PeerInfo> infos) {
+  const int on = first_rank(infos, [](const PeerInfo& info) { return info.mode() == Mode::kOn; });
+  const int off = first_rank(infos, [](const PeerInfo& info) { return info.mode() == Mode::kOff; });
+  if (on >= 0 && off >= 0) {
+    return fail(cause::kModeMismatch, "GANGWAY_MODE is on for rank {} and off for rank {}", on,
+                off);
+  }
+  if (off >= 0) return Decision{Decision::kMustHandOver, text("GANGWAY_MODE=off on rank {}", off)};
+  if (on >= 0) return Decision{Decision::kKeep, "GANGWAY_MODE=on"};
+  if (std::ranges::any_of(infos, &PeerInfo::requires_routes)) {
+    return Decision{Decision::kKeep, "GANGWAY_REQUIRE is set"};
+  }
+  if (first_rank(infos, [](const PeerInfo& info) { return !info.identity.gpu; }) >= 0) {
+    return Decision{Decision::kKeep, "NCCL does not run on the CPU"};
+  }
+  if (infos.size() == 1) return Decision{Decision::kKeep, "there is only one rank"};
+  return std::nullopt;
+}
+
+std::optional<Decision> decide_by_machines(std::span<const PeerInfo> infos) {
+  const int elsewhere = first_rank(infos, [&](const PeerInfo& info) {
+    return !may_share_machine(info.identity, infos[0].identity);
+  });
+  if (elsewhere < 0 || !std::ranges::all_of(infos, &PeerInfo::nccl_has_fast_network))
+    return std::nullopt;
+  return unless_nccl_would_fail(
+      infos,
+      text("ranks 0 and {} are on different machines, with RDMA or a network plugin", elsewhere));
+}
+
+Decision decide_by_routes(std::span<const PeerInfo> infos, const Topology& topology,
+                          std::span<const LinkInfo> links) {
+  if (const Status joined = require_all_joined(links); !joined) {
+    return unless_nccl_would_fail(infos, describe(joined.error()));
+  }
+  if (const auto trouble = why_nccl_would_fail(infos)) {
+    return {Decision::kKeep, "NCCL would fail, as " + *trouble};
+  }
+  if (std::ranges::count(links, Medium::kNetwork, &LinkInfo::medium) > 0) {
+    return {Decision::kKeep, "NCCL would use plain sockets"};
+  }
+  for (const LinkInfo& info : links) {
+    const auto keep = [&](const std::string& why) {
+      return Decision{Decision::kKeep, text("NCCL would not join ranks {} and {} by P2P: {}",
+                                            info.from, info.to, why)};
+    };
+    const Path path = topology.path(info.from, info.to);
+    if (infos[info.from].nccl_view != infos[info.to].nccl_view) {
+      return keep("they differ in host name or /dev/shm");
+    }
+    if (!info.needs_open_gpus) return keep("neither can map the other's GPU in NCCL's ways");
+    if (path.kind > Path::Kind::kSeveralPciSwitches) return keep("their path is " + path.name());
+  }
+  return {Decision::kHandOver, "NCCL joins all of these GPUs by P2P"};
+}
+
+}  // namespace gangway

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "socket/endpoint.h"
+#include "topology/identity.h"
+
+namespace gangway {
+
+enum class Mode : std::uint8_t { kAuto, kOn, kOff };
+
+// Follows GANGWAY_MODE.
+Result<Mode> chosen_mode();
+
+// What NCCL would go by, to tell how it can reach a rank.
+struct NcclView {
+  std::string host;
+  std::uint64_t shared_memory = 0;  // The device of /dev/shm.
+  std::string network;              // The namespace.
+
+  static auto fields(auto& self) { return std::tie(self.host, self.shared_memory, self.network); }
+  bool operator==(const NcclView&) const = default;
+};
+
+// What a rank tells all others first.
+struct PeerInfo {
+  Identity identity;
+  SocketName name{};  // Before there is such a socket, so that others can always clear it away.
+  NcclView nccl_view{};
+  std::uint8_t mode_number = 0;
+  bool requires_routes = false;
+  bool holds_root = false;
+  bool wants_report = false;
+  bool has_one_queue = false;  // By CUDA_DEVICE_MAX_CONNECTIONS=1.
+  int most_blocks = INT_MAX;
+  bool nccl_has_fast_network = false;          // RDMA, or a plugin.
+  std::vector<std::string> conf_complaints{};  // About its nccl.conf files.
+  // Known once it has seen the machine: a rank that NCCL would take for its neighbour, and whose
+  // GPU is withheld from it.
+  int withheld_neighbour = -1;
+
+  static auto fields(auto& self) {
+    return std::tie(self.identity, self.name, self.nccl_view, self.mode_number,
+                    self.requires_routes, self.holds_root, self.wants_report, self.has_one_queue,
+                    self.most_blocks, self.nccl_has_fast_network, self.conf_complaints);
+  }
+
+  Mode mode() const { return static_cast<Mode>(mode_number); }
+
+  // From this process's surroundings and settings.
+  static Result<PeerInfo> local(const std::optional<cuda::Context>& gpu);
+};
+
+// Why NCCL cannot join two ranks at all.
+struct NcclObstacle {
+  std::string_view cause;  // A diagnosis's id.
+  std::string_view words;  // They follow "ranks A and B".
+};
+
+// `withheld` if either cannot open the other's GPU.
+std::optional<NcclObstacle> nccl_obstacle(const PeerInfo& a, const PeerInfo& b, bool withheld);
+
+}  // namespace gangway

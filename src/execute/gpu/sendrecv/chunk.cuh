@@ -1,0 +1,129 @@
+#pragma once
+
+#include "execute/gpu/device/bulk.cuh"
+#include "execute/gpu/device/packing.cuh"
+#include "execute/gpu/device/spin_wait.cuh"
+#include "execute/gpu/sendrecv/launch.h"
+
+namespace gangway::gpu {
+
+// A slot iterator's next chunk, as all threads of its lane see it.
+class Chunk {
+ public:
+  Chunk() = default;
+
+  __device__ __forceinline__ explicit Chunk(const SlotIterator& iterator)
+      : buffer_(iterator.buffer()),
+        slot_(iterator.slot()),
+        packets_(iterator.packets()),
+        bytes_(iterator.bytes()),
+        packet_flag_(iterator.in_packets() ? iterator.packet_flag() : 0),
+        bytes_to_scrub_(iterator.scrubs() ? iterator.packet_room() : 0),
+        peer_(static_cast<std::uint16_t>(iterator.peer())),
+        sends_(iterator.sends()),
+        // Nothing would let go of the lines that a broker copies.
+        eviction_(iterator.lowers() ? Eviction::kNormal : Eviction::kLast) {}
+
+  // This thread's share. False after an abort.
+  __device__ __forceinline__ bool copy(std::uint32_t thread, HostStatus host_status) const {
+    if (packet_flag_ != 0) return copy_in_packets(thread, host_status);
+    // Port 0 is this rank's, and port 1 the peer's.
+    if (sends_) {
+      copy_in_bulk(0, 1, thread);
+    } else {
+      copy_in_bulk(1, 0, thread);
+    }
+    return true;
+  }
+
+  __device__ __forceinline__ bool copy_in_packets(std::uint32_t thread,
+                                                  HostStatus host_status) const {
+    if (!sends_) return receive_packets(as_move(), thread, host_status);
+    send_packets(as_move(), thread);
+    return true;
+  }
+
+  __device__ __forceinline__ bool scrubs() const { return bytes_to_scrub_ != 0; }
+
+  __device__ __forceinline__ void scrub(std::uint32_t thread) const {
+    for (std::uint32_t offset = thread * kPackBytes; offset < bytes_to_scrub_; offset += kStride) {
+      store_packets(packets_ + offset, {0, 0});
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kStride = kLaneThreads * kPackBytes;
+  static constexpr std::uint32_t kPacks = kMostFifoPacketBytes / kStride;
+
+  __device__ __forceinline__ Move as_move() const {
+    Move move{};
+    move.input = move.output = buffer_;
+    move.bytes = bytes_;
+    return move;
+  }
+
+  __device__ __forceinline__ void copy_in_bulk(int from, int to, std::uint32_t thread) const {
+    Move move = as_move();
+    Slots slots{};
+    slots.from[1] = slots.to[1] = slot_;
+    move.sources = port_bit(from);
+    move.destinations = port_bit(to);
+    move_in_bulk_as<Copy>(move, slots, Reduction{}, {thread, kLaneThreads, eviction_});
+  }
+
+  // Calls visit(index, offset) for each of this thread's packs.
+  template <class Visit>
+  __device__ __forceinline__ static void for_each_pack(const Move& move, std::uint32_t thread,
+                                                       Visit visit) {
+#pragma unroll
+    for (std::uint32_t index = 0; index < kPacks; ++index) {
+      const std::uint32_t offset = thread * kPackBytes + index * kStride;
+      if (offset < move.bytes) visit(index, offset);
+    }
+  }
+
+  __device__ __forceinline__ void send_packets(const Move& move, std::uint32_t thread) const {
+    Pack packs[kPacks] = {};
+    for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
+      packs[index] = load_input(move, Reduction{}, offset);
+    });
+    for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
+      store_as_packets(packets_ + packet_offset(offset), packet_flag_, packs[index]);
+    });
+  }
+
+  // Once "filled" is up, the sender waits for nothing before it stores these. So a lane may wait.
+  __device__ __forceinline__ bool receive_packets(const Move& move, std::uint32_t thread,
+                                                  HostStatus host_status) const {
+    PackInPackets packets[kPacks] = {};
+    SpinWait spin;
+    for (bool arrived = false; !arrived;) {
+      if (!spin.may_continue(host_status, peer_)) return false;
+      for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
+        packets[index] = PackInPackets::load(packets_ + packet_offset(offset));
+      });
+      arrived = true;
+      for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t /*offset*/) {
+        arrived &= packets[index].all_have(packet_flag_);
+      });
+    }
+    spin.end(host_status, peer_);
+    for_each_pack(move, thread, [&](std::uint32_t index, std::uint32_t offset) {
+      store_output(move, offset, packets[index].data());
+    });
+    return true;
+  }
+
+  // Without initialisers, which shared memory does not allow.
+  std::byte* buffer_;
+  std::byte* slot_;
+  std::byte* packets_;
+  std::uint32_t bytes_;
+  std::uint32_t packet_flag_;  // 0 for bulk data.
+  std::uint32_t bytes_to_scrub_;
+  std::uint16_t peer_;
+  bool sends_;
+  Eviction eviction_;
+};
+
+}  // namespace gangway::gpu

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "channel/fifo.h"
+#include "execute/gpu/fused/launch.h"
+
+// What the host and the kernels for sends and receives agree on.
+
+namespace gangway {
+
+// A work list is the work items and then the messages. It travels in kernels' arguments, so that a
+// graph owns it: in those of the exchange itself, or ahead of it in pieces.
+struct alignas(16) ListPiece {
+  static constexpr std::uint32_t kBytes = 2 * kKiB;
+
+  std::array<std::byte, kBytes> bytes;
+};
+
+struct UploadLaunch {
+  ListPiece* to;
+  ListPiece piece;
+};
+
+// What the passes over one list leave for each other. A list with passes has one work item each
+// way.
+struct PassState {
+  ResumePoint resume_points[2 * kMostFifoSlots];
+  std::uint32_t tally;  // Of the lanes that have ended this pass.
+};
+
+// One launch of a list. Most lists have only one, which polls until all is done.
+struct Pass {
+  PassState* state = nullptr;
+  bool resumes = false;
+  // Set if the pass ends where it would have to wait. It rings this once nothing is left.
+  Signal* wake_flag = nullptr;
+};
+
+// Slot s of work item f is slot iterator f * stride + s. Lanes take the slot iterators in turn, one
+// for each thread.
+struct SendRecvLaunch {
+  KernelContext context;
+  Pass pass;
+  const std::byte* uploaded_list;  // Null if it fits here.
+  std::uint32_t work_count;
+  std::uint32_t stride;
+  std::uint32_t lanes;
+  ListPiece list;
+
+  GW_PORTABLE const FifoWork* works() const {
+    return reinterpret_cast<const FifoWork*>(uploaded_list != nullptr ? uploaded_list
+                                                                      : list.bytes.data());
+  }
+  GW_PORTABLE const Message* messages() const {
+    return reinterpret_cast<const Message*>(works() + work_count);
+  }
+
+  GW_PORTABLE bool has_iterator(std::uint32_t index) const {
+    return index / stride < work_count && index % stride < works()[index / stride].end.slot_count;
+  }
+
+  GW_PORTABLE SlotIterator iterator(std::uint32_t index) const {
+    const FifoWork& work = works()[index / stride];
+    return pass.resumes
+               ? SlotIterator(work, messages(), index % stride, pass.state->resume_points[index])
+               : SlotIterator(work, messages(), index % stride);
+  }
+};
+
+// A few work items of one message each, in packets. Each has a block, with a lane's threads to copy
+// and one more for each slot.
+struct SmallSendRecvLaunch {
+  static constexpr std::uint32_t kMostWorks = 4;
+  static constexpr std::uint32_t kThreads = kLaneThreads + kMostFifoSlots;
+
+  KernelContext context;
+  std::uint32_t work_count;
+  FifoWork works[kMostWorks];
+  Message messages[kMostWorks];
+};
+
+}  // namespace gangway
