@@ -12,7 +12,7 @@ add_kernels(execute executor execute/gpu/kernels.cu)
 add_layer(comm FOLDERS comm USES execute)
 add_layer(nccl FOLDERS nccl USES comm)
 add_layer(broker FOLDERS broker USES link)
-add_layer(diagnose FOLDERS diagnose USES comm)
+add_layer(diagnose FOLDERS diagnose USES comm broker)
 # The tests start ranks and brokers with this, and take NCCL's calls from the real library.
 add_layer(cli FOLDERS cli/bench cli/broker cli/isolate cli/process USES broker)
 if(TARGET check_cli)

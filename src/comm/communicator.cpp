@@ -28,16 +28,13 @@ Communicator::~Communicator() {
   });
 }
 
-bool Communicator::is_mesh() const {
-  return assembly_->neighbourhood.rings() == 0 && assembly_->rings.empty();
-}
-
 Status Communicator::check(const Call& call) const {
   using Kind = Collective::Kind;
   const Collective& collective = call.collective;
-  if (collective.root < 0 || collective.root >= ranks()) {
+  const int other = collective.is_pairwise() ? collective.peer : collective.root;
+  if (other < 0 || other >= ranks()) {
     return fail(Code::kInvalidArgument, "{} {} is not a rank from 0 to {}",
-                collective.is_pairwise() ? "peer" : "root", collective.root, ranks() - 1);
+                collective.is_pairwise() ? "peer" : "root", other, ranks() - 1);
   }
   constexpr std::size_t kLargestBytes = std::size_t{1} << 47;  // All of a process's addresses.
   const std::size_t shares = collective.counts_one_share() ? ranks() : 1;
@@ -59,34 +56,14 @@ Status Communicator::check(const Call& call) const {
 std::vector<int> Communicator::unconnected_peers(std::span<const Call> calls) {
   if (ranks() <= kMaxPorts) return {};
   const std::lock_guard lock(running_);
-  list_transfers(calls);
-  return find_unconnected_peers();
+  return assembly_->fifos->unconnected_peers(calls);
 }
 
 Status Communicator::link(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_TRY(require_active());
-  list_transfers(calls);
-  const std::vector<int> unlinked = find_unconnected_peers();
+  const std::vector<int> unlinked = assembly_->fifos->unconnected_peers(calls);
   return unlinked.empty() ? Status() : connect_lazily(*assembly_, unlinked);
-}
-
-void Communicator::list_transfers(std::span<const Call> calls) {
-  transfers_.clear();
-  for (const Call& call : calls) {
-    if (call.collective.has_plan() || call.collective.count == 0) continue;
-    add_transfers(call.collective, rank(), ranks(), call.input, call.output, transfers_);
-  }
-}
-
-std::vector<int> Communicator::find_unconnected_peers() const {
-  std::vector<int> found;
-  for (const Transfer& transfer : transfers_) {
-    if (!assembly_->fifos->reach(transfer.peer)) found.push_back(transfer.peer);
-  }
-  std::ranges::sort(found);
-  found.erase(std::unique(found.begin(), found.end()), found.end());
-  return found;
 }
 
 Status Communicator::run(std::span<const Call> calls) {
@@ -128,8 +105,7 @@ Result<bool> Communicator::begin_task(std::span<const Call> calls) {
     return false;
   }
   monitor_.log_calls([&](CallLog& log) { log.add(calls); });
-  list_transfers(calls);
-  Status laid_out = assembly_->fifos->lay_out(transfers_, batch_);
+  Status laid_out = assembly_->fifos->lay_out(calls, batch_);
   if (!laid_out) GW_TRY(end_task(calls, std::move(laid_out)));
   return true;
 }

@@ -36,8 +36,6 @@ class Communicator {
   // Whether run() returns only when the calls have finished.
   bool runs_on_cpu() const { return !assembly_->gpu; }
 
-  // Whether messages of every size go straight from each rank to every other.
-  bool is_mesh() const;
   // Refuses what no rank could run, with no effect on the communicator.
   Status check(const Call& call) const;
   // The ranks that these calls need a first link to.
@@ -75,8 +73,6 @@ class Communicator {
 
   Status require_active() const;
   Status leave_active_stage(Stage next);
-  void list_transfers(std::span<const Call> calls);
-  std::vector<int> find_unconnected_peers() const;
   // With `running_` held. False if there is nothing to run, and otherwise end_task() must follow.
   Result<bool> begin_task(std::span<const Call> calls);
   Status end_task(std::span<const Call> calls, Status status);
@@ -93,7 +89,6 @@ class Communicator {
   std::atomic<int> splits_ = 0;
 
   std::mutex running_;
-  std::vector<Transfer> transfers_;
   SendRecvBatch batch_;
   bool has_captured_ = false;
 

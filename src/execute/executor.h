@@ -4,16 +4,13 @@
 #include <cstddef>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "base/deadline.h"
 #include "base/error.h"
-#include "channel/fifo.h"
-#include "channel/view.h"
 #include "cuda/api.h"
-#include "execute/schedule.h"
+#include "execute/sendrecv/batch.h"
 #include "execute/work.h"
-#include "plan/planner.h"
+#include "plan/select.h"
 
 namespace gangway {
 
@@ -25,32 +22,9 @@ struct Call {
   Factor factor{};
 };
 
-// A link on `net`, which a task that uses it must flush before it ends.
-struct Flush {
-  FlushSignals* signals;
-  int rank;
-
-  auto operator<=>(const Flush&) const = default;
-};
-
-// Sends and receives that make progress side by side.
-struct SendRecvBatch {
-  struct LocalCopy {
-    std::byte* to;
-    const std::byte* from;
-    std::size_t bytes;
-  };
-
-  std::vector<FifoWork> works;
-  std::vector<Message> messages;
-  std::vector<LocalCopy> copies;
-  std::vector<ProxyProgress*> proxies;
-  std::vector<Flush> flushes;
-};
-
 // What one communicator runs as a whole: a call, or its share of a group.
 struct Task {
-  std::span<const Call> calls;  // Those with a plan and at least one element run in order.
+  std::span<const Call> calls;  // Those that have stages run in order.
   const SendRecvBatch& batch;   // Stands for the others, and comes after them.
 };
 
@@ -86,10 +60,12 @@ struct Position {
 // another.
 class Executor {
  public:
-  Executor() = default;
+  explicit Executor(const Selector& selector) : selector_(selector) {}
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   virtual ~Executor() = default;
+
+  const Selector& selector() const { return selector_; }
 
   virtual Status run(const Task& task) = 0;
   // The same in parts that each fit the GPU's queue, for a thread that has several ranks to keep in
@@ -106,27 +82,38 @@ class Executor {
   // Ends every wait, now and later, once the host status says that the program has aborted. No peer
   // is sent anything that an ended wait left unfinished.
   virtual void abort() = 0;
+
+ private:
+  const Selector selector_;
 };
 
-// None for a call without a plan, or without elements.
-inline Stages stages_of(const Call& call, const Schedule& schedule) {
-  if (!call.collective.has_plan() || call.collective.count == 0) return {};
-  return schedule.stages_of(call.collective, call.input, call.output, call.factor);
-}
+// A stage with its buffers and its arithmetic.
+struct StageCall : Stage {
+  const std::byte* input;
+  std::byte* output;
+  Reduction reduction;
+  std::uint32_t signature;
 
-// One hop, if a rank then sends no more than `one_shot_bytes`.
-inline Goal goal_for(const Collective& collective, const Channels& channels,
-                     std::size_t one_shot_bytes) {
-  const int peers = channels.neighbourhood.peers();
-  if (channels.traits.medium == Medium::kNetwork)
-    one_shot_bytes = peers == 1 ? SIZE_MAX : kOneShotNetBytes;
-  return collective.bytes() * peers <= one_shot_bytes ? Goal::kFewestHops : Goal::kFewestBytes;
-}
+  StageCall(const Stage& stage, const Call& call, int ranks)
+      : Stage(stage),
+        input(call.input),
+        output(call.output),
+        reduction(Reduction::of(call.collective, ranks, call.factor)),
+        signature(call.collective.signature()) {
+    // Inputs are scaled only in the first stage, and an average is divided only in the second.
+    if (algorithm == Algorithm::kReduceToOwners && reduction.op == Operator::kAverage) {
+      reduction.op = Operator::kSum;
+    }
+    if (!output_offset) return;
+    input = output += *output_offset;
+    reduction.input_scale = 1;
+    reduction.factor = {};
+  }
 
-inline Work work_of(const Stage& stage, const Plan& plan, const CutLimits& limits) {
-  return {stage.input, stage.output, cut_message(stage.collective, plan, limits), stage.reduction,
-          stage.signature};
-}
+  Work work(const Plan& plan, const CutLimits& limits) const {
+    return {input, output, cut_message(collective, plan, limits), reduction, signature};
+  }
+};
 
 inline Failure aborted() {
   return fail(

@@ -11,7 +11,7 @@ Result<DataType> data_type(int type) {
 }
 
 Status CallArgs::operator()(Own communicator) const {
-  Call call{{.kind = kind, .root = root, .count = count},
+  Call call{{.kind = kind, .root = root, .peer = peer, .count = count},
             static_cast<const std::byte*>(input),
             static_cast<std::byte*>(output),
             stream};
@@ -22,9 +22,6 @@ Status CallArgs::operator()(Own communicator) const {
     GW_ASSIGN(call.factor, communicator->operators().find(op, call.collective.type));
   }
   GW_TRY(communicator->check(call));
-  if (kind == Collective::Kind::kAllToAll && communicator->is_mesh()) {
-    call.collective.kind = Collective::Kind::kAllToAllOnMesh;
-  }
   return Group::of_this_thread().add_call(communicator, call);
 }
 

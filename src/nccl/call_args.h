@@ -16,6 +16,7 @@ struct CallArgs {
   Stream stream;
   int op = 0;
   int root = 0;
+  int peer = 0;
 
   // Checks it, and runs it or adds it to the open group.
   Status operator()(Own communicator) const;

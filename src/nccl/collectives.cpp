@@ -64,12 +64,12 @@ ResultCode ncclScatter(const void* input, void* output, std::size_t count, int t
 
 ResultCode ncclSend(const void* input, std::size_t count, int type, int peer, Comm comm,
                     Stream stream) {
-  const CallArgs own{Kind::kSend, input, nullptr, count, type, stream, 0, peer};
+  const CallArgs own{Kind::kSend, input, nullptr, count, type, stream, 0, 0, peer};
   return dispatch(__func__, own, input, count, type, peer, comm, stream);
 }
 
 ResultCode ncclRecv(void* output, std::size_t count, int type, int peer, Comm comm, Stream stream) {
-  const CallArgs own{Kind::kReceive, nullptr, output, count, type, stream, 0, peer};
+  const CallArgs own{Kind::kReceive, nullptr, output, count, type, stream, 0, 0, peer};
   return dispatch(__func__, own, output, count, type, peer, comm, stream);
 }
 

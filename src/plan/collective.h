@@ -49,12 +49,6 @@ struct Collective {
     kReduceScatter,
     kBroadcast,
     kReduce,
-    // The stages of an all-reduce across machines. For the first two, `root` counts the owners.
-    kReduceToOwners,
-    kGatherFromOwners,
-    kAllReduceOnTree,
-    kAllToAllOnMesh,
-    // These have no plan, and go through FIFOs.
     kAllToAll,
     kGather,
     kScatter,
@@ -65,12 +59,12 @@ struct Collective {
   Kind kind = Kind::kAllReduce;
   DataType type = DataType::kFloat32;
   Operator op = Operator::kSum;
-  int root = 0;           // Or the peer of a send or receive.
+  int root = 0;
+  int peer = 0;           // Of a send or a receive.
   std::size_t count = 0;  // As in NCCL: one rank's share, where a buffer has one for each.
 
   constexpr std::size_t bytes() const { return count * size_of(type); }
-  constexpr bool has_plan() const { return kind < Kind::kAllToAll; }
-  constexpr bool is_pairwise() const { return kind >= Kind::kSend; }
+  constexpr bool is_pairwise() const { return kind == Kind::kSend || kind == Kind::kReceive; }
   constexpr bool reduces() const {
     return kind == Kind::kAllReduce || kind == Kind::kReduceScatter || kind == Kind::kReduce;
   }
@@ -78,22 +72,20 @@ struct Collective {
     return kind == Kind::kBroadcast || kind == Kind::kReduce || kind == Kind::kGather ||
            kind == Kind::kScatter;
   }
-  constexpr bool is_all_to_all() const {
-    return kind == Kind::kAllToAll || kind == Kind::kAllToAllOnMesh;
-  }
   constexpr bool has_input_shares() const {
-    return kind == Kind::kReduceScatter || is_all_to_all() || kind == Kind::kScatter;
+    return kind == Kind::kReduceScatter || kind == Kind::kAllToAll || kind == Kind::kScatter;
   }
   constexpr bool has_output_shares() const {
-    return kind == Kind::kAllGather || is_all_to_all() || kind == Kind::kGather;
+    return kind == Kind::kAllGather || kind == Kind::kAllToAll || kind == Kind::kGather;
   }
   constexpr bool counts_one_share() const { return has_input_shares() || has_output_shares(); }
 
   // The same for calls that match.
   constexpr std::uint32_t signature() const {
+    static_assert(static_cast<int>(Kind::kReceive) < 16 && kDataTypes <= 16 && kOperators <= 16);
     const auto byte = [](auto value) { return static_cast<std::uint32_t>(value); };
     const std::uint32_t shape = byte(is_pairwise() ? Kind::kSend : kind) | byte(type) << 4 |
-                                byte(op) << 8 | byte(is_pairwise() ? 0 : root) << 12;
+                                byte(op) << 8 | byte(root) << 12;
     return next_tag(next_tag(shape, byte(count)), byte(count >> 32));
   }
 };

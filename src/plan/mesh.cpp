@@ -148,9 +148,11 @@ class MeshWriter {
 }  // namespace
 
 void write_mesh_plan(Plan& plan, const Collective& collective, const Neighbourhood& neighbourhood,
-                     Goal goal) {
+                     Algorithm algorithm, int owners) {
   MeshWriter writer(plan, neighbourhood);
-  const bool one_shot = goal == Goal::kFewestHops;
+  if (algorithm == Algorithm::kReduceToOwners) return writer.reduce_to_owners(owners);
+  if (algorithm == Algorithm::kGatherFromOwners) return writer.gather_from_owners(owners);
+  const bool one_shot = algorithm == Algorithm::kOneShot;
   const bool straight = one_shot || neighbourhood.ranks() == 2;  // No third rank could help.
   const int root = collective.root;
   switch (collective.kind) {
@@ -162,9 +164,7 @@ void write_mesh_plan(Plan& plan, const Collective& collective, const Neighbourho
       return straight ? writer.one_shot_broadcast(root) : writer.broadcast(root);
     case Collective::Kind::kReduce:
       return straight ? writer.one_shot_reduce(root) : writer.reduce(root);
-    case Collective::Kind::kReduceToOwners: return writer.reduce_to_owners(root);
-    case Collective::Kind::kGatherFromOwners: return writer.gather_from_owners(root);
-    case Collective::Kind::kAllToAllOnMesh: return writer.all_to_all();
+    case Collective::Kind::kAllToAll: return writer.all_to_all();
     default: return;
   }
 }

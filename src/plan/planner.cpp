@@ -6,8 +6,8 @@
 
 namespace gangway {
 
-Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Goal goal,
-              int ring) {
+Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Algorithm algorithm,
+              int ring, int owners) {
   Plan plan;
   plan.own_port = static_cast<std::uint8_t>(neighbourhood.own_port());
   plan.input_has_parts = collective.kind != Collective::Kind::kAllGather;
@@ -15,12 +15,12 @@ Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, 
   if (neighbourhood.ranks() == 1) {
     plan.begin_phase();
     plan.add({.sources = port_bit(0), .destinations = port_bit(0)});
-  } else if (collective.kind == Collective::Kind::kAllReduceOnTree) {
+  } else if (algorithm == Algorithm::kTree) {
     write_tree_plan(plan, neighbourhood);
-  } else if (neighbourhood.rings() == 0) {
-    write_mesh_plan(plan, collective, neighbourhood, goal);
-  } else {
+  } else if (algorithm == Algorithm::kRing) {
     write_ring_plan(plan, collective, neighbourhood, ring);
+  } else {
+    write_mesh_plan(plan, collective, neighbourhood, algorithm, owners);
   }
   return plan;
 }

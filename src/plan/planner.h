@@ -5,15 +5,20 @@
 
 namespace gangway {
 
-enum class Goal : std::uint8_t {
-  kFewestHops,   // Whole messages go straight to whoever needs them.
-  kFewestBytes,  // No rank sends or receives more than it must.
+enum class Algorithm : std::uint8_t {
+  kOneShot,  // On a mesh: whole messages go straight to whoever needs them.
+  kTwoShot,  // On a mesh: no rank sends or receives more than it must.
+  kRing,
+  kTree,
+  // The two halves of an all-reduce on a mesh, in which the first ranks own a part each.
+  kReduceToOwners,
+  kGatherFromOwners,
 };
 
-// For a collective that has a plan. A ring has only plans with the fewest bytes, which may point
-// into `neighbourhood`. The plans of different rings have the same parts, sections and phases, so
-// that one cut serves them all.
-Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Goal goal,
-              int ring = 0);
+// Writes one rank's plan. Executors call it for each stage, with what the Selector has chosen. A
+// ring's plan may point into `neighbourhood`. The plans of different rings have the same parts,
+// sections and phases, so that one cut serves them all.
+Plan plan_for(const Collective& collective, const Neighbourhood& neighbourhood, Algorithm algorithm,
+              int ring = 0, int owners = 0);
 
 }  // namespace gangway

@@ -81,7 +81,8 @@ std::vector<Case> beyond_the_slots(CaseMaker& maker, const cli::Rank& rank,
   for (const Kind kind : kAllKinds) {
     Case call = maker.any_with_count(kind, 0);
     const std::size_t parts = call.collective.counts_one_share() ? 1 : rank.ranks();
-    const std::size_t bytes = call.collective.has_plan() ? parts * sizes.collectives : sizes.fifo;
+    const std::size_t bytes =
+        std::ranges::count(kKinds, kind) > 0 ? parts * sizes.collectives : sizes.fifo;
     call.collective.count = bytes / size_of(call.collective.type) + 12'345;
     cases.push_back(call);
   }

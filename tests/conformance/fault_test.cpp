@@ -50,8 +50,8 @@ class Scratch {
 
 constexpr Collective kSmall{.count = 4};
 constexpr Collective kLarge{.count = kMiB};
-constexpr Collective kFromRank1{.kind = Kind::kReceive, .root = 1, .count = kMiB};
-constexpr Collective kLittleFromRank1{.kind = Kind::kReceive, .root = 1, .count = 4};
+constexpr Collective kFromRank1{.kind = Kind::kReceive, .peer = 1, .count = kMiB};
+constexpr Collective kLittleFromRank1{.kind = Kind::kReceive, .peer = 1, .count = 4};
 
 TEST(Killing, EverySurvivorNamesTheVictimAndNothingIsLeft) {
   SKIP_IF_EMULATED();
@@ -327,7 +327,7 @@ TEST_P(FaultsOnLink, CallsThatDifferAreAnErrorOnEveryRank) {
     return Collective{.kind = Kind::kBroadcast, .root = root, .count = 4};
   };
   const auto send = [](std::size_t count) {
-    return Collective{.kind = Kind::kSend, .root = 1, .count = count};
+    return Collective{.kind = Kind::kSend, .peer = 1, .count = count};
   };
   const auto receive = [](std::size_t count, DataType type) {
     return Collective{.kind = Kind::kReceive, .type = type, .count = count};

@@ -44,11 +44,15 @@ TEST(Rings, TheFusedKernelRunsSeveralAtOnce) {
                         Example::Data::kExact)
           .prepare();
     }
+    Selector selector(kRanks);
+    selector.add_scope(Scope::kAll, Neighbourhood::of_rings(0, rings), Medium::kGpuMemory,
+                       launchers[0]->limits());
     for (std::size_t index = 0; index < batches[0].size(); ++index) {
       for (int rank = 0; rank < kRanks; ++rank) {
         const Call call = batches[rank].call(index, devices[rank].stream());
-        for (const Stage& stage : stages_of(call, {kRanks})) {
-          for (int part = 0; must(launchers[rank]->enqueue(stage, part, call.stream));) ++part;
+        for (const Stage& stage : selector.select(call.collective)) {
+          const StageCall bound(stage, call, kRanks);
+          for (int part = 0; must(launchers[rank]->enqueue(bound, part, call.stream));) ++part;
         }
       }
     }

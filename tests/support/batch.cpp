@@ -14,7 +14,7 @@ Case CaseMaker::make(Collective::Kind kind, DataType type, Operator op, std::siz
   const bool rooted = Collective{kind}.has_root() || kind == Collective::Kind::kSend;
   const bool has_place = kind != Collective::Kind::kAllToAll && kind != Collective::Kind::kSend;
   const auto shift = [&] { return own_() % 3 == 0 ? own_() % 16 : 0; };
-  return {{kind, type, op, rooted ? static_cast<int>(shared_() % ranks_) : 0, count},
+  return {{kind, type, op, rooted ? static_cast<int>(shared_() % ranks_) : 0, 0, count},
           shared_(),
           own_() % 2 == 0 && has_place,
           shift(),

@@ -24,7 +24,7 @@ class TestMessage {
   Status submit(nccl::Comm comm) const {
     const Collective call{.kind = sends_ ? Collective::Kind::kSend : Collective::Kind::kReceive,
                           .type = DataType::kUint8,
-                          .root = peer_,
+                          .peer = peer_,
                           .count = expected_.size()};
     return cli::Library().submit(call, buffer_.get(), buffer_.get(), comm, device_.stream());
   }

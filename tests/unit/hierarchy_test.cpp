@@ -67,16 +67,15 @@ TEST(Cost, LargeMessagesGoInSlicesAndTinyOnesOfFewRanksInOneHop) {
   EXPECT_EQ(fastest_form({4, 2, 2, 2, kGpuWire, false, 5}, 16), Form::kFlat);
 }
 
-TEST(Schedule, SlicesCoverTheMessageExactlyOnce) {
+TEST(Selector, SlicesCoverTheMessageExactlyOnce) {
   for (const std::size_t count : {1'000'003, 4'194'304}) {
     std::vector<std::byte> output(count * 2);
     std::byte* next = output.data();
     for (int place = 0; place < 8; ++place) {
-      const Schedule schedule{24, false, Cluster{24, 3, 7, 8}, 8, place};
-      for (const Stage& stage : schedule.stages_of({.type = DataType::kFloat16, .count = count},
-                                                   nullptr, output.data(), {})) {
+      const Selector selector(24, Selector::Hierarchy{{24, 3, 7, 8}, 8, place});
+      for (const Stage& stage : selector.select({.type = DataType::kFloat16, .count = count})) {
         if (stage.scope != Scope::kRail) continue;
-        EXPECT_EQ(stage.output, next);
+        EXPECT_EQ(output.data() + stage.output_offset.value(), next);
         next += stage.collective.bytes();
       }
     }

@@ -28,15 +28,19 @@ std::vector<Ring> draw_rings(int ranks) {
 }
 
 constexpr std::array kPlannedKinds{Kind::kAllReduce, Kind::kAllGather, Kind::kReduceScatter,
-                                   Kind::kBroadcast, Kind::kReduce,    Kind::kAllToAllOnMesh};
+                                   Kind::kBroadcast, Kind::kReduce,    Kind::kAllToAll};
 
-// Every form and goal that there is for this many ranks.
+// Every algorithm that there is for this many ranks.
 std::vector<Scenario> plans_for(Kind kind, int ranks) {
-  std::vector<Scenario> all{
-      {.collective = {.kind = kind}, .ranks = ranks, .rings = {ring_in_rank_order(ranks)}}};
-  if (kind == Kind::kAllToAllOnMesh) all.clear();
-  for (const Goal goal : {Goal::kFewestHops, Goal::kFewestBytes}) {
-    if (ranks <= kMaxPorts) all.push_back({{.kind = kind}, ranks, {}, goal});
+  std::vector<Scenario> all;
+  if (kind != Kind::kAllToAll)
+    all.push_back({{kind}, ranks, {ring_in_rank_order(ranks)}, Algorithm::kRing});
+  for (const Algorithm algorithm : {Algorithm::kOneShot, Algorithm::kTwoShot}) {
+    if (ranks <= kMaxPorts) all.push_back({{kind}, ranks, {}, algorithm});
+  }
+  if (kind == Kind::kAllReduce && ranks > 1) {
+    all.push_back(
+        {{kind}, ranks, {}, ranks <= kMaxPorts ? Algorithm::kReduceToOwners : Algorithm::kTree});
   }
   return all;
 }
@@ -60,6 +64,11 @@ TEST_P(EveryPlan, FinishesInAnyOrderWithTheReferenceResult) {
         scenario.seed = draw(0, 1'000'000);
         scenario.in_turns = draw(0, 1) == 1;
         if (!scenario.rings.empty()) scenario.rings = draw_rings(scenario.ranks);
+        if (scenario.algorithm == Algorithm::kReduceToOwners)
+          scenario.owners = draw(1, scenario.ranks);
+        // The tree cannot scale inputs, and is never given that job.
+        if (scenario.algorithm == Algorithm::kTree && collective.op == Operator::kAverage)
+          collective.op = Operator::kSum;
         RC_LOG() << describe(collective);
         RC_ASSERT(simulate(scenario).fault == "");
       }));
@@ -71,7 +80,8 @@ TEST_P(EveryPlan, ForLargeMessagesMovesNoMoreBytesThanItMust) {
   const std::uint64_t ranks = GetParam();
   for (const Kind kind : kPlannedKinds) {
     for (Scenario scenario : plans_for(kind, GetParam())) {
-      if (scenario.goal != Goal::kFewestBytes || ranks == 1) continue;
+      if ((scenario.algorithm != Algorithm::kTwoShot && scenario.rings.empty()) || ranks == 1)
+        continue;
       const std::uint64_t share = 256 * (ranks - 1);
       scenario.collective.type = DataType::kUint8;
       scenario.collective.count = scenario.collective.counts_one_share() ? share : share * ranks;
@@ -95,6 +105,7 @@ TEST(Plans, ARingOfHundredsStillFitsTheTable) {
   EXPECT_EQ(simulate({.collective = {.op = Operator::kAverage, .count = 20'001},
                       .ranks = 300,
                       .rings = {ring_in_rank_order(300)},
+                      .algorithm = Algorithm::kRing,
                       .limits = {.slot_bytes = 256}})
                 .fault,
             "");
@@ -102,7 +113,7 @@ TEST(Plans, ARingOfHundredsStillFitsTheTable) {
 
 TEST(Plans, ACutCoversAMessageOfManyGigabytes) {
   const Collective collective{.type = DataType::kFloat64, .count = (std::size_t{1} << 33) + 1};
-  const Plan plan = plan_for(collective, Neighbourhood::mesh(0, 3), Goal::kFewestBytes);
+  const Plan plan = plan_for(collective, Neighbourhood::mesh(0, 3), Algorithm::kTwoShot);
   const Cut cut = cut_message(collective, plan, {.slot_bytes = 128 * kKiB, .lanes = 64});
   EXPECT_GE(cut.part_bytes * plan.parts, collective.bytes());
   EXPECT_GE(cut.chunks_per_lane * cut.lanes * cut.chunk_bytes, cut.part_bytes);

@@ -42,18 +42,15 @@ struct Memory {
   std::size_t output = 0;
 };
 
-Collective as_called(Collective collective) {
-  if (collective.is_all_to_all()) collective.kind = Collective::Kind::kAllToAll;
-  return collective;
-}
-
 class Simulation {
  public:
   explicit Simulation(const Scenario& scenario)
       : scenario_(scenario),
         random_(scenario.seed),
-        example_(as_called(scenario.collective), scenario.ranks, scenario.seed,
-                 !scenario.rings.empty() ? Example::Data::kExact : Example::Data::kAny),
+        example_(scenario.collective, scenario.ranks, scenario.seed,
+                 scenario.algorithm == Algorithm::kRing || scenario.algorithm == Algorithm::kTree
+                     ? Example::Data::kExact
+                     : Example::Data::kAny),
         memories_(scenario.ranks),
         result_{"", std::vector<std::uint64_t>(scenario.ranks),
                 std::vector<std::uint64_t>(scenario.ranks)} {
@@ -93,22 +90,34 @@ class Simulation {
       example_.write_output(rank, &memory.expected[memory.output]);
     }
 
-    const Neighbourhood& around = neighbourhoods_.emplace_back(
-        scenario_.rings.empty() ? Neighbourhood::mesh(rank, scenario_.ranks)
-                                : Neighbourhood::of_rings(rank, scenario_.rings));
-    std::vector<Plan> plans(std::max(around.rings(), 1));
+    neighbourhoods_.push_back(
+        scenario_.algorithm == Algorithm::kTree ? Neighbourhood::with_tree(rank, scenario_.ranks)
+        : scenario_.rings.empty()               ? Neighbourhood::mesh(rank, scenario_.ranks)
+                                                : Neighbourhood::of_rings(rank, scenario_.rings));
+    std::byte* output = &memory.bytes[memory.output];
+    record(rank, scenario_.algorithm, &memory.bytes[memory.input], output);
+    if (scenario_.owners > 0) record(rank, Algorithm::kGatherFromOwners, output, output);
+  }
+
+  // Adds a stage to the rank's lanes. The two with owners are cut alike, so each lane goes on
+  // alone.
+  void record(int rank, Algorithm algorithm, const std::byte* input, std::byte* output) {
+    const Neighbourhood& around = neighbourhoods_[rank];
+    std::vector<Plan> plans(std::max<std::size_t>(scenario_.rings.size(), 1));
     for (int ring = 0; ring < std::ssize(plans); ++ring) {
-      plans[ring] = plan_for(scenario_.collective, around, scenario_.goal, ring);
+      plans[ring] = plan_for(scenario_.collective, around, algorithm, ring, scenario_.owners);
     }
-    const Work work{&memory.bytes[memory.input], &memory.bytes[memory.output],
-                    cut_message(scenario_.collective, plans[0], scenario_.limits), reduction_};
+    const Work work{input, output, cut_message(scenario_.collective, plans[0], scenario_.limits),
+                    reduction_};
     for (std::uint32_t number = 0; number < (scenario_.in_turns ? 1 : work.cut.lanes); ++number) {
-      lanes_.push_back(&all_lanes_.emplace_back(Lane{rank, number, {}}));
+      const auto [entry, is_new] = all_lanes_.try_emplace({rank, number}, Lane{rank, number, {}});
+      Lane& lane = entry->second;
+      if (is_new) lanes_.push_back(&lane);
       if (scenario_.in_turns) {
         InterleavedLanes lanes(work, plans.data(), static_cast<int>(plans.size()));
-        while (!lanes.done()) lanes.take_turn(all_lanes_.back());
+        while (!lanes.done()) lanes.take_turn(lane);
       } else {
-        interpret(work, plans[number % plans.size()], number, all_lanes_.back());
+        interpret(work, plans[number % plans.size()], number, lane);
       }
     }
   }
@@ -150,7 +159,7 @@ class Simulation {
   }
 
   std::string find_fault() const {
-    for (const Lane& lane : all_lanes_) {
+    for (const auto& [key, lane] : all_lanes_) {
       if (!lane.phases.empty()) return text("rank {} waits for ever", lane.rank);
     }
     for (const auto& [ends, slots] : channels_) {
@@ -172,7 +181,7 @@ class Simulation {
   Example example_;
   std::vector<Memory> memories_;
   std::deque<Neighbourhood> neighbourhoods_;
-  std::deque<Lane> all_lanes_;
+  std::map<std::pair<int, std::uint32_t>, Lane> all_lanes_;
   std::vector<Lane*> lanes_;
   std::map<std::tuple<int, int, std::uint32_t>, std::deque<Bytes>> channels_;
   Simulated result_;

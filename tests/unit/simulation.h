@@ -13,10 +13,11 @@ struct Scenario {
   Collective collective;
   int ranks = 1;
   std::vector<Ring> rings{};  // None for a mesh.
-  Goal goal = Goal::kFewestBytes;
+  Algorithm algorithm = Algorithm::kTwoShot;
   CutLimits limits{};
   bool in_turns = false;  // A rank's lanes share one queue, as on a stream.
   std::uint32_t slots = 2;
+  int owners = 0;          // With these, it reduces to them and then gathers from them.
   std::uint64_t seed = 1;  // Of the data, which ranks work in place, and the order of events.
 };
 

@@ -61,9 +61,9 @@ Status Library::submit(const Collective& collective, const void* input, void* ou
       }
       return check(ncclScatter(input, output, count, type, collective.root, comm, stream));
     case Collective::Kind::kSend:
-      return check(ncclSend(input, count, type, collective.root, comm, stream));
+      return check(ncclSend(input, count, type, collective.peer, comm, stream));
     case Collective::Kind::kReceive:
-      return check(ncclRecv(output, count, type, collective.root, comm, stream));
+      return check(ncclRecv(output, count, type, collective.peer, comm, stream));
     default: break;
   }
   return check(ncclAllReduce(input, output, count, type, op, comm, stream));

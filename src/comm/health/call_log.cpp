@@ -11,7 +11,7 @@ struct SentCall {
   std::uint8_t kind = 0;
   std::uint8_t type = 0;
   std::uint8_t op = 0;
-  int root = 0;
+  int root = 0;  // Or the peer.
   std::uint64_t count = 0;
 
   static auto fields(auto& self) {
@@ -21,13 +21,14 @@ struct SentCall {
 
   static SentCall from(const Collective& call) {
     return {static_cast<std::uint8_t>(call.kind), static_cast<std::uint8_t>(call.type),
-            static_cast<std::uint8_t>(call.op), call.root, call.count};
+            static_cast<std::uint8_t>(call.op), call.is_pairwise() ? call.peer : call.root,
+            call.count};
   }
 
   std::string describe() const {
-    constexpr std::array kKindNames{
-        "AllReduce", "AllGather", "ReduceScatter", "Broadcast", "Reduce",  "?",    "?",
-        "?",         "AlltoAll",  "AlltoAll",      "Gather",    "Scatter", "Send", "Recv"};
+    constexpr std::array kKindNames{"AllReduce", "AllGather", "ReduceScatter", "Broadcast",
+                                    "Reduce",    "AlltoAll",  "Gather",        "Scatter",
+                                    "Send",      "Recv"};
     constexpr std::array kTypeNames{"int8",    "uint8",    "int32",      "uint32",
                                     "int64",   "uint64",   "float16",    "float32",
                                     "float64", "bfloat16", "float8e4m3", "float8e5m2"};

@@ -81,7 +81,6 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
   const Neighbourhood& joined = assembly.neighbourhood;
   const bool separates_large =
       assembly.has_relay || (joined.rings() == 0 && !assembly.rings.empty());
-  Schedule schedule{assembly.ranks(), separates_large};
   ByScope<std::optional<Channels>> channels;
   channels[Scope::kAll] =
       channels_of(separates_large ? Use::kSmallCollectives : Use::kCollectives, assembly, links);
@@ -90,22 +89,23 @@ Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
   for (const Subgroup& subgroup : subgroups_of(assembly.rank(), assembly.node_groups)) {
     channels[subgroup.scope] = channels_of(subgroup, assembly, links);
   }
-  if (const std::optional<NodeGroups>& node_groups = assembly.node_groups) {
-    schedule.cluster = cluster_of(assembly, links);
-    schedule.node_group_ranks =
-        static_cast<int>(node_groups->node_group_of(assembly.rank()).size());
-    schedule.place = node_groups->place_of(assembly.rank());
+  std::optional<Selector::Hierarchy> hierarchy;
+  if (const std::optional<NodeGroups>& groups = assembly.node_groups) {
+    hierarchy = {cluster_of(assembly, links),
+                 static_cast<int>(groups->node_group_of(assembly.rank()).size()),
+                 groups->place_of(assembly.rank())};
   }
+  const Selector selector(assembly.ranks(), hierarchy);
 
   if (!assembly.gpu) {
     const auto& all = assembly.rank_table.identities;
     const auto here = std::ranges::count(all, all[assembly.rank()].boot_id, &Identity::boot_id);
     CpuWait long_wait(assembly.host_status, assembly.ranks(),
                       [&assembly](int rank) { return assembly.monitor->check_peer(rank); });
-    return make_cpu_executor(channels, schedule,
+    return make_cpu_executor(channels, selector,
                              {std::move(long_wait), Spinner(static_cast<int>(here))});
   }
-  return make_gpu_executor(*assembly.gpu, assembly.kernels, assembly.choice, channels, schedule,
+  return make_gpu_executor(*assembly.gpu, assembly.kernels, assembly.choice, channels, selector,
                            assembly.host_status);
 }
 

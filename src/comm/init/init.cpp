@@ -213,10 +213,10 @@ class CommInit {
       assembly_.host_status = {assembly_.plain_status.data()};
     }
     GW_ASSIGN(assembly_.executor, make_executor(assembly_, links_));
-    GW_ASSIGN(
-        assembly_.fifos,
-        Fifos::create(request_.rank, request_.ranks, assembly_.gpu ? &*assembly_.gpu : nullptr,
-                      assembly_.choice.kind == ExecutorChoice::Kind::kStream));
+    GW_ASSIGN(assembly_.fifos,
+              Fifos::create(request_.rank, assembly_.executor->selector(),
+                            assembly_.gpu ? &*assembly_.gpu : nullptr,
+                            assembly_.choice.kind == ExecutorChoice::Kind::kStream));
     for (const Neighbour& neighbour : assembly_.neighbours) {
       GW_TRY(assembly_.fifos->add(neighbour.peer.rank, neighbour.link));
     }

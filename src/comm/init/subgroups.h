@@ -1,6 +1,6 @@
 #pragma once
 
-#include "execute/schedule.h"
+#include "plan/select.h"
 #include "topology/node_groups.h"
 
 namespace gangway {

@@ -11,27 +11,29 @@ namespace {
 
 // A futex has one word, so the other FIFOs of an exchange are not heard during a sleep.
 constexpr auto kLongestNap = std::chrono::milliseconds(1);
+constexpr std::size_t kOneShotBytes = 32 * kKiB;
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const ByScope<std::optional<Channels>>& channels, const Schedule& schedule,
+  CpuExecutor(const ByScope<std::optional<Channels>>& channels, const Selector& selector,
               Waiter waiter)
-      : schedule_(schedule), waiter_(std::move(waiter)) {
-    for (std::size_t scope = 0; scope < kScopes; ++scope) {
-      if (!channels.at(scope)) continue;
-      primitives_.at(scope).emplace(*channels.at(scope), waiter_);
-      flushes_.add_scope(static_cast<Scope>(scope), *channels.at(scope));
-      for (const ChannelView& view : channels.at(scope)->views) waiter_.add(view.signals.progress);
+      : Executor(selector), waiter_(std::move(waiter)) {
+    for (const Scope scope : kAllScopes) {
+      if (!channels[scope]) continue;
+      primitives_[scope].emplace(*channels[scope], waiter_);
+      flushes_.add_scope(scope, *channels[scope]);
+      for (const ChannelView& view : channels[scope]->views) waiter_.add(view.signals.progress);
     }
   }
 
   Status run(const Task& task) override {
     for (const Call& call : task.calls) {
-      for (const Stage& stage : stages_of(call, schedule_)) {
+      for (const Stage& stage : selector().select(call.collective)) {
+        const StageCall bound(stage, call, selector().ranks());
         std::uint32_t& tag = tags_[history_of(stage.scope)];
-        tag = next_tag(tag, stage.signature);
+        tag = next_tag(tag, bound.signature);
         flushes_.note_use_of(stage.scope);
-        GW_TRY(primitives_[stage.scope]->run(stage, tag));
+        GW_TRY(primitives_[stage.scope]->run(bound, tag));
       }
     }
     for (const auto& [to, from, bytes] : task.batch.copies) std::memmove(to, from, bytes);
@@ -84,7 +86,6 @@ class CpuExecutor final : public Executor {
     return {};
   }
 
-  const Schedule schedule_;
   Waiter waiter_;
   ByScope<std::optional<CpuPrimitives>> primitives_;
   std::array<std::uint32_t, kHistories> tags_{};
@@ -95,8 +96,13 @@ class CpuExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> make_cpu_executor(const ByScope<std::optional<Channels>>& channels,
-                                            const Schedule& schedule, Waiter waiter) {
-  return std::make_unique<CpuExecutor>(channels, schedule, std::move(waiter));
+                                            Selector selector, Waiter waiter) {
+  for (const Scope scope : kAllScopes) {
+    if (!channels[scope]) continue;
+    selector.add_scope(scope, channels[scope]->neighbourhood, channels[scope]->traits.medium,
+                       {kOneShotBytes});
+  }
+  return std::make_unique<CpuExecutor>(channels, selector, std::move(waiter));
 }
 
 }  // namespace gangway

@@ -9,6 +9,6 @@ namespace gangway {
 
 // Runs each task to its end on the calling thread.
 std::unique_ptr<Executor> make_cpu_executor(const ByScope<std::optional<Channels>>& channels,
-                                            const Schedule& schedule, Waiter waiter);
+                                            Selector selector, Waiter waiter);
 
 }  // namespace gangway

@@ -8,7 +8,6 @@ namespace {
 
 constexpr std::uint32_t kCpuSlots = 4;
 static_assert(kCpuSlots <= kMostSlotsPerRow);
-constexpr std::size_t kOneShotBytes = 32 * kKiB;
 
 }  // namespace
 
@@ -26,12 +25,11 @@ CpuPrimitives::CpuPrimitives(const Channels& channels, Waiter& waiter)
   }
 }
 
-Status CpuPrimitives::run(const Stage& stage, std::uint32_t tag) {
-  const Plan plan = plan_for(stage.collective, channels_.neighbourhood,
-                             goal_for(stage.collective, channels_, kOneShotBytes));
+Status CpuPrimitives::run(const StageCall& stage, std::uint32_t tag) {
+  const Plan plan = stage.plan(channels_.neighbourhood);
   reduction_ = stage.reduction;
   tag_ = tag;
-  interpret(work_of(stage, plan, {.slot_bytes = layout_.bulk_slot_bytes}), plan, 0, *this);
+  interpret(stage.work(plan, {.slot_bytes = layout_.bulk_slot_bytes}), plan, 0, *this);
   return status_;
 }
 

@@ -11,7 +11,7 @@ class CpuPrimitives {
  public:
   CpuPrimitives(const Channels& channels, Waiter& waiter);
 
-  Status run(const Stage& stage, std::uint32_t tag);
+  Status run(const StageCall& stage, std::uint32_t tag);
 
   bool acquire(Traffic traffic);
   void move(const Move& move);

@@ -22,11 +22,8 @@ struct Launchers {
 
 class GpuExecutor final : public Executor {
  public:
-  GpuExecutor(const Gpu& gpu, const Schedule& schedule, LaunchOrder order, Launchers launchers)
-      : gpu_(gpu),
-        schedule_(schedule),
-        order_(std::move(order)),
-        launchers_(std::move(launchers)) {}
+  GpuExecutor(const Gpu& gpu, const Selector& selector, LaunchOrder order, Launchers launchers)
+      : Executor(selector), gpu_(gpu), order_(std::move(order)), launchers_(std::move(launchers)) {}
 
   Status run(const Task& task) override {
     const cuda::ContextScope scope(gpu_.context().handle);
@@ -81,7 +78,7 @@ class GpuExecutor final : public Executor {
 
   void find_collective(const Task& task) {
     for (; next_->call < task.calls.size(); ++next_->call) {
-      next_->stages = stages_of(task.calls[next_->call], schedule_);
+      next_->stages = selector().select(task.calls[next_->call].collective);
       if (next_->stages.size() > 0) return;
     }
   }
@@ -98,7 +95,8 @@ class GpuExecutor final : public Executor {
 
   Status enqueue_stage_part(const Task& task) {
     Cursor& next = *next_;
-    const Stage& stage = next.stages.begin()[next.stage];
+    const StageCall stage(next.stages.begin()[next.stage], task.calls[next.call],
+                          selector().ranks());
     launchers_.flushes.note_use_of(stage.scope);
     GW_ASSIGN(const bool has_more,
               launchers_.of_scopes[stage.scope]->enqueue(stage, next.part++, streams_.front()));
@@ -140,7 +138,6 @@ class GpuExecutor final : public Executor {
   }
 
   const Gpu& gpu_;
-  const Schedule schedule_;
   LaunchOrder order_;
   Launchers launchers_;
   std::vector<cuda::StreamHandle> streams_;
@@ -152,8 +149,7 @@ class GpuExecutor final : public Executor {
 
 Result<std::unique_ptr<Executor>> make_gpu_executor(
     const Gpu& gpu, const Kernels& kernels, const ExecutorChoice& choice,
-    const ByScope<std::optional<Channels>>& channels, const Schedule& schedule,
-    HostStatus host_status) {
+    const ByScope<std::optional<Channels>>& channels, Selector selector, HostStatus host_status) {
   GW_ASSIGN(auto state, gpu.allocate_zeroed(sizeof(SharedState)));
   LaunchSetup setup{gpu,
                     kernels,
@@ -170,9 +166,11 @@ Result<std::unique_ptr<Executor>> make_gpu_executor(
         choice.kind == ExecutorChoice::Kind::kFused && channels[scope]->traits.may_poll();
     GW_ASSIGN(launchers.of_scopes[scope],
               (polls ? make_fused_launcher : make_stream_launcher)(setup, *channels[scope]));
+    selector.add_scope(scope, channels[scope]->neighbourhood, channels[scope]->traits.medium,
+                       launchers.of_scopes[scope]->limits());
   }
   GW_ASSIGN(auto order, LaunchOrder::create());
-  return std::make_unique<GpuExecutor>(gpu, schedule, std::move(order), std::move(launchers));
+  return std::make_unique<GpuExecutor>(gpu, selector, std::move(order), std::move(launchers));
 }
 
 }  // namespace gangway

@@ -10,7 +10,6 @@ namespace gangway {
 // streams. Init makes it with the context current.
 Result<std::unique_ptr<Executor>> make_gpu_executor(
     const Gpu& gpu, const Kernels& kernels, const ExecutorChoice& choice,
-    const ByScope<std::optional<Channels>>& channels, const Schedule& schedule,
-    HostStatus host_status);
+    const ByScope<std::optional<Channels>>& channels, Selector selector, HostStatus host_status);
 
 }  // namespace gangway

@@ -16,9 +16,10 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   virtual ~Launcher() = default;
 
+  virtual SizeLimits limits() const = 0;
   // The parts of a stage are enqueued in order, from 0, and each is far smaller than the GPU's
   // queue. True if there is another.
-  virtual Result<bool> enqueue(const Stage& stage, std::uint64_t part,
+  virtual Result<bool> enqueue(const StageCall& stage, std::uint64_t part,
                                cuda::StreamHandle stream) = 0;
   // As Executor::abort(), for waits that do not look at the host status.
   virtual void abort() {}

@@ -1,6 +1,7 @@
 #include "execute/sendrecv/fifos.h"
 
 #include <algorithm>
+#include <set>
 
 #include "execute/gpu/flag_raiser.h"
 
@@ -46,8 +47,9 @@ Status add_local_copies(std::span<const Transfer> own, SendRecvBatch& batch) {
 
 }  // namespace
 
-Result<Fifos> Fifos::create(int rank, int ranks, const Gpu* gpu, bool take_turns) {
-  Fifos fifos(rank, gpu, take_turns);
+Result<Fifos> Fifos::create(int rank, const Selector& selector, const Gpu* gpu, bool take_turns) {
+  Fifos fifos(rank, selector, gpu, take_turns);
+  const int ranks = selector.ranks();
   if (gpu == nullptr) {
     fifos.cpu_cursors_.resize(ranks * kCursorsPerPeer);
   } else {
@@ -127,7 +129,45 @@ Result<std::array<FifoEnd, 2>> Fifos::open(int peer, const ChannelView& view, bo
   return ends;
 }
 
-Status Fifos::lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) const {
+template <class Visit>
+void Fifos::for_each_transfer(const Call& call, Visit visit) const {
+  using Kind = Collective::Kind;
+  const Collective& collective = call.collective;
+  if (collective.count == 0 || !selector_.uses_fifos(collective)) return;
+  const auto one = [&](int peer, bool sends, std::size_t share) {
+    visit(peer, sends,
+          (sends ? const_cast<std::byte*>(call.input) : call.output) + share * collective.bytes());
+  };
+  const auto with_all = [&](bool sends) {
+    for (int peer = 0; peer < selector_.ranks(); ++peer) one(peer, sends, peer);
+  };
+  if (collective.kind == Kind::kAllToAll) {
+    with_all(true);
+    return with_all(false);
+  }
+  const bool sends = collective.kind == Kind::kSend || collective.kind == Kind::kGather;
+  one(collective.is_pairwise() ? collective.peer : collective.root, sends, 0);
+  if (collective.has_root() && collective.root == rank_) with_all(!sends);
+}
+
+std::vector<int> Fifos::unconnected_peers(std::span<const Call> calls) const {
+  std::set<int> found;
+  for (const Call& call : calls) {
+    for_each_transfer(call, [&](int peer, bool /*sends*/, std::byte* /*buffer*/) {
+      if (peer != rank_ && !ends_.contains(peer)) found.insert(peer);
+    });
+  }
+  return {found.begin(), found.end()};
+}
+
+Status Fifos::lay_out(std::span<const Call> calls, SendRecvBatch& batch) {
+  transfers_.clear();
+  for (const Call& call : calls) {
+    for_each_transfer(call, [&](int peer, bool sends, std::byte* buffer) {
+      transfers_.push_back({peer, sends, buffer, call.collective.bytes(),
+                            call.collective.signature(), transfers_.size()});
+    });
+  }
   batch.works.clear();
   batch.messages.clear();
   batch.copies.clear();
@@ -137,10 +177,9 @@ Status Fifos::lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) co
     return 2 * transfer.peer + (transfer.sends ? 1 : 0);
   };
   // A stable sort would allocate.
-  for (std::size_t index = 0; index < transfers.size(); ++index) transfers[index].order = index;
-  std::ranges::sort(transfers, {},
+  std::ranges::sort(transfers_, {},
                     [&](const Transfer& each) { return std::pair(key_of(each), each.order); });
-  for (std::span<const Transfer> rest = transfers; !rest.empty();) {
+  for (std::span<const Transfer> rest = transfers_; !rest.empty();) {
     const bool own = rest[0].peer == rank_;
     const auto end = std::ranges::upper_bound(rest, key_of(rest[0]) | (own ? 1 : 0), {}, key_of);
     if (own) {

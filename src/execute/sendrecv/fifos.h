@@ -3,22 +3,32 @@
 #include <map>
 
 #include "execute/executor.h"
-#include "execute/sendrecv/transfers.h"
 #include "route/link.h"
 
 namespace gangway {
 
-// A rank's ends of its FIFOs. Made, added to and dropped with the context current, if there is one.
+// Bytes that go to one rank or come from it. Those of one peer and direction match in order.
+struct Transfer {
+  int peer = 0;
+  bool sends = false;
+  std::byte* buffer = nullptr;
+  std::size_t bytes = 0;
+  std::uint32_t signature = 0;
+  std::size_t order = 0;  // Within the task.
+};
+
+// A rank's ends of the FIFOs that carry its sends and receives, one pair for each linked peer. Init
+// makes it, and the communicator has it turn a task's calls into a batch for the executor. It is
+// made, added to and dropped with the context current, if there is one.
 class Fifos {
  public:
   // `gpu` is null on the CPU.
-  static Result<Fifos> create(int rank, int ranks, const Gpu* gpu, bool take_turns);
+  static Result<Fifos> create(int rank, const Selector& selector, const Gpu* gpu, bool take_turns);
 
   Status add(int peer, const Link& link);
-  bool reach(int peer) const { return peer == rank_ || ends_.contains(peer); }
-
-  // Sorts the transfers, and fills `batch` with them.
-  Status lay_out(std::vector<Transfer>& transfers, SendRecvBatch& batch) const;
+  // The ranks that these calls need a first link to.
+  std::vector<int> unconnected_peers(std::span<const Call> calls) const;
+  Status lay_out(std::span<const Call> calls, SendRecvBatch& batch);
 
   // Ends every stream's wait for a wake flag, now and later. May be called beside the other
   // transports.
@@ -32,19 +42,24 @@ class Fifos {
     FlushSignals* flush = nullptr;
   };
 
-  Fifos(int rank, const Gpu* gpu, bool take_turns)
-      : rank_(rank), gpu_(gpu), take_turns_(take_turns) {}
+  Fifos(int rank, const Selector& selector, const Gpu* gpu, bool take_turns)
+      : rank_(rank), selector_(selector), gpu_(gpu), take_turns_(take_turns) {}
 
   Result<std::array<FifoEnd, 2>> open(int peer, const ChannelView& view, bool for_large);
   void add_wake_flags(const ChannelView& view, std::array<FifoEnd, 2>& ends);
+  // Calls visit(peer, sends, buffer) for each transfer. What stays on the rank is one too.
+  template <class Visit>
+  void for_each_transfer(const Call& call, Visit visit) const;
   void add_works(std::span<const Transfer> transfers, SendRecvBatch& batch) const;
 
   int rank_;
+  Selector selector_;
   const Gpu* gpu_;
   bool take_turns_;
   cuda::DeviceMemory gpu_cursors_;
   std::vector<Cursor> cpu_cursors_;
   std::map<int, Ends> ends_;
+  std::vector<Transfer> transfers_;  // Kept, so that a call allocates nothing.
   std::vector<ProxyProgress*> proxies_;
   std::vector<Signal*> wake_flags_;  // As the CPU addresses them. Only init adds any.
 };

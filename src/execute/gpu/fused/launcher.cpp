@@ -54,19 +54,21 @@ class FusedLauncher final : public Launcher {
                    .packet_slot_bytes = layout_.packet_slot_bytes * kLanesPerBlock},
                   &reinterpret_cast<FusedState*>(state_.get())->one_shot} {}
 
-  Result<bool> enqueue(const Stage& stage, std::uint64_t /*part*/,
+  SizeLimits limits() const override {
+    return {tuning_.most_in_one_shot, channels_.only_large ? 0 : tuning_.most_in_packets,
+            one_shot_.room()};
+  }
+
+  Result<bool> enqueue(const StageCall& stage, std::uint64_t /*part*/,
                        cuda::StreamHandle stream) override {
     return launch_kernel(stage, stream).map([] { return false; });
   }
 
  private:
-  Status launch_kernel(const Stage& stage, cuda::StreamHandle stream) const {
+  Status launch_kernel(const StageCall& stage, cuda::StreamHandle stream) const {
     // The two kernels for packets cannot share slots, so a set of channels has only one of them.
-    const bool is_small = uses_packets(stage.collective);
-    if (channels_.neighbourhood.rings() == 0) {
-      if (is_small && one_shot_.has_room_for(stage.collective))
-        return one_shot_.enqueue(stage, stream);
-    } else if (is_small) {
+    if (stage.protocol == Protocol::kPackets) {
+      if (channels_.neighbourhood.rings() == 0) return one_shot_.enqueue(stage, stream);
       return launch<Protocol::kPackets>(
           setup_.kernels.fused_packets, stage, stream,
           {tuning_.packet_slot, layout_.lanes, kLeastPacketBytesPerLane});
@@ -79,19 +81,18 @@ class FusedLauncher final : public Launcher {
   }
 
   template <Protocol kProtocol>
-  Status launch(const LoadedKernel& kernel, const Stage& stage, cuda::StreamHandle stream,
+  Status launch(const LoadedKernel& kernel, const StageCall& stage, cuda::StreamHandle stream,
                 CutLimits limits) const {
     const Neighbourhood& neighbourhood = channels_.neighbourhood;
-    const Goal goal = goal_for(stage.collective, channels_, tuning_.most_in_one_shot);
     PlannedLaunch<kProtocol> planned{};
     planned.plan_count = std::clamp(neighbourhood.rings(), 1, planned.kMostPlans);
     for (std::uint32_t ring = 0; ring < planned.plan_count; ++ring) {
-      planned.plans[ring] = for_gpu(plan_for(stage.collective, neighbourhood, goal, ring));
+      planned.plans[ring] = for_gpu(stage.plan(neighbourhood, ring));
     }
     // The same number for each ring.
     if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
     planned.common = {setup_.context, reinterpret_cast<FusedState*>(state_.get()), layout_,
-                      work_of(stage, planned.plans[0], limits), channels_.ports};
+                      stage.work(planned.plans[0], limits), channels_.ports};
     const std::uint32_t lanes = planned.common.work.cut.lanes;
     const std::uint32_t blocks = std::min(setup_.blocks, lanes);
     const auto threads = static_cast<std::uint32_t>(divide_up(lanes, blocks) * kLaneThreads);
@@ -104,14 +105,6 @@ class FusedLauncher final : public Launcher {
     const auto* orders = reinterpret_cast<const std::uint16_t*>(state_.get() + sizeof(FusedState));
     plan.place_of_part = orders + (plan.place_of_part - channels_.neighbourhood.orders().data());
     return plan;
-  }
-
-  bool uses_packets(const Collective& collective) const {
-    const Neighbourhood& neighbourhood = channels_.neighbourhood;
-    const int shares =
-        collective.counts_one_share() ? neighbourhood.ranks() - 1 : neighbourhood.peers();
-    return !channels_.only_large &&
-           collective.bytes() * std::max(shares, 1) <= tuning_.most_in_packets;
   }
 
   const LaunchSetup setup_;

@@ -12,17 +12,11 @@ constexpr std::uint32_t kBytesPerWarp = 16 * kThreadsPerWarp;
 
 }  // namespace
 
-bool OneShotLauncher::has_room_for(const Collective& collective) const {
-  return collective.bytes() * kPacketExpansion <=
-         std::size_t{layout.lanes} * layout.packet_slot_bytes;
-}
-
-Status OneShotLauncher::enqueue(const Stage& stage, cuda::StreamHandle stream) const {
+Status OneShotLauncher::enqueue(const StageCall& stage, cuda::StreamHandle stream) const {
   const Neighbourhood& mesh = channels.neighbourhood;
-  const Plan plan = plan_for(stage.collective, mesh, Goal::kFewestHops);
-  Work work = work_of(
-      stage, plan,
-      {layout.packet_slot_bytes / kPacketExpansion, layout.lanes, kLeastBytesPerOneShotBlock});
+  const Plan plan = stage.plan(mesh);
+  Work work = stage.work(plan, {layout.packet_slot_bytes / kPacketExpansion, layout.lanes,
+                                kLeastBytesPerOneShotBlock});
   const Cut cut = work.cut;
   OneShotLaunch launch{
       .context = setup.context,

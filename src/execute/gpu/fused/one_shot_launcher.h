@@ -12,8 +12,8 @@ struct OneShotLauncher {
   Layout layout;        // With a lane for each block.
   OneShotState* state;  // Zeroed, in memory that the FusedLauncher owns.
 
-  bool has_room_for(const Collective& collective) const;
-  Status enqueue(const Stage& stage, cuda::StreamHandle stream) const;
+  std::size_t room() const { return layout.lanes * layout.packet_slot_bytes / kPacketExpansion; }
+  Status enqueue(const StageCall& stage, cuda::StreamHandle stream) const;
 };
 
 }  // namespace gangway

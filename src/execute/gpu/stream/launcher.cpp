@@ -153,7 +153,10 @@ class StreamLauncher final : public Launcher {
     return raiser.finish();
   }
 
-  Result<bool> enqueue(const Stage& stage, std::uint64_t part, cuda::StreamHandle stream) override {
+  SizeLimits limits() const override { return {layout_.slot_bytes}; }
+
+  Result<bool> enqueue(const StageCall& stage, std::uint64_t part,
+                       cuda::StreamHandle stream) override {
     if (part == 0) begin(stage, stream);
     for (int turn = 0; turn < kTurnsPerPart && !lanes_->done(); ++turn) {
       if (!lanes_->take_turn(*writer_)) return fail(writer_->status().error());
@@ -169,18 +172,13 @@ class StreamLauncher final : public Launcher {
   }
 
  private:
-  void begin(const Stage& stage, cuda::StreamHandle stream) {
-    const Collective& collective = stage.collective;
+  void begin(const StageCall& stage, cuda::StreamHandle stream) {
     const Neighbourhood& neighbourhood = layout_.channels.neighbourhood;
     // Lanes take turns, so chains in opposite directions would wait for each other's whole length.
-    const int rings = collective.has_root() ? 1 : std::max(neighbourhood.rings(), 1);
-    const Goal goal = goal_for(collective, layout_.channels, layout_.slot_bytes);
-    for (int ring = 0; ring < rings; ++ring) {
-      plans_[ring] = plan_for(collective, neighbourhood, goal, ring);
-    }
-    const Work work =
-        work_of(stage, plans_[0],
-                {layout_.slot_bytes, layout_.lanes, layout_.channels.traits.least_lane_bytes});
+    const int rings = stage.collective.has_root() ? 1 : std::max(neighbourhood.rings(), 1);
+    for (int ring = 0; ring < rings; ++ring) plans_[ring] = stage.plan(neighbourhood, ring);
+    const Work work = stage.work(
+        plans_[0], {layout_.slot_bytes, layout_.lanes, layout_.channels.traits.least_lane_bytes});
     StreamLaunch blank{};
     blank.context = setup_.context;
     blank.state = reinterpret_cast<StreamState*>(state_.get());
