@@ -28,8 +28,8 @@ Failure bad_ticket() { return fail(cause::kBrokerRefused, "no peer with that tic
 
 }  // namespace
 
-void ClientManager::Client::enter(Stage next) {
-  stage = next;
+void ClientManager::Client::enter(State next) {
+  state = next;
   since = Clock::now();
 }
 
@@ -52,17 +52,17 @@ ClientManager::~ClientManager() {
 }
 
 Deadline ClientManager::has_room_at() const {
-  const auto silent = std::ranges::count(clients_, Client::Stage::kNew, &Client::stage);
+  const auto silent = std::ranges::count(clients_, Client::State::kNew, &Client::state);
   if (std::cmp_less(silent, kMostSilent)) return {};
-  return std::ranges::find(clients_, Client::Stage::kNew, &Client::stage)->since +
+  return std::ranges::find(clients_, Client::State::kNew, &Client::state)->since +
          kLeastTimeToSpeak;
 }
 
 void ClientManager::admit(Descriptor socket) {
   if (has_room_at() != Deadline()) {
-    Client& oldest = *std::ranges::find(clients_, Client::Stage::kNew, &Client::stage);
+    Client& oldest = *std::ranges::find(clients_, Client::State::kNew, &Client::state);
     listen_to(oldest);
-    if (oldest.stage == Client::Stage::kNew) {
+    if (oldest.state == Client::State::kNew) {
       refuse(oldest, fail(cause::kBrokerRefused, "it was silent while others waited").value());
     }
   }
@@ -79,7 +79,7 @@ void ClientManager::watch(std::vector<pollfd>& watched) const {
 void ClientManager::attend(std::span<const pollfd> polled) {
   auto client = clients_.begin();
   for (const pollfd& entry : polled.subspan(1)) {
-    if (entry.revents != 0 && client->stage != Client::Stage::kGone) listen_to(*client);
+    if (entry.revents != 0 && client->state != Client::State::kGone) listen_to(*client);
     ++client;
   }
 }
@@ -90,7 +90,7 @@ void ClientManager::listen_to(Client& client) {
     const auto bytes =
         client.connection.receive_available(client.parser.wanted(), &client.attached);
     if (!bytes && bytes.error().cause == &cause::kPeerLost) {
-      return client.enter(Client::Stage::kGone);
+      return client.enter(Client::State::kGone);
     }
     if (!bytes) return refuse(client, bytes.error());
     if (bytes->empty()) return;
@@ -107,13 +107,13 @@ void ClientManager::listen_to(Client& client) {
 
 Status ClientManager::answer(Client& client, const BrokerRequest& request) {
   const bool joins = request.kind == BrokerRequest::kJoin;
-  if (client.stage != (joins ? Client::Stage::kEnrolled : Client::Stage::kNew)) {
+  if (client.state != (joins ? Client::State::kEnrolled : Client::State::kNew)) {
     return fail(cause::kBrokerRefused, "the request is out of turn");
   }
   if (joins) return join(client, request.ticket);
   if (request.kind != BrokerRequest::kReport) return enrol(client, request);
   client.tell({std::nullopt, wire::encode(report(client.uid))});
-  client.enter(Client::Stage::kGone);
+  client.enter(Client::State::kGone);
   return {};
 }
 
@@ -126,7 +126,7 @@ Status ClientManager::enrol(Client& client, const BrokerRequest& request) {
     GW_ASSIGN(client.enrolment.slots, Slots::import(pool_, request, client.attached, doorbells));
   }
   fill_random(client.ticket);
-  client.enter(Client::Stage::kEnrolled);
+  client.enter(Client::State::kEnrolled);
   client.tell({std::nullopt, wire::encode(client.ticket)}, &doorbells);
   return {};
 }
@@ -137,9 +137,9 @@ Status ClientManager::join(Client& client, const Ticket& ticket) {
     return &other != &client && other.is_unpaired() && same_ticket(other.ticket, ticket);
   });
   if (peer == clients_.end()) return bad_ticket();
-  if (peer->stage == Client::Stage::kEnrolled) {
+  if (peer->state == Client::State::kEnrolled) {
     client.awaited = ticket;
-    client.enter(Client::Stage::kJoining);
+    client.enter(Client::State::kJoining);
     return {};
   }
   if (!same_ticket(peer->awaited, client.ticket)) return bad_ticket();
@@ -157,7 +157,7 @@ Status ClientManager::introduce(Client& first, Client& second) {
   GW_ASSIGN(const auto ends, open_socket_pair());
   first.tell({}, &ends.front());
   second.tell({}, &ends.back());
-  for (Client* client : {&first, &second}) client->enter(Client::Stage::kGone);
+  for (Client* client : {&first, &second}) client->enter(Client::State::kGone);
   ++totals_.introductions;
   log_.note_sparingly(
       text("gave a socket to {} and {}", first.enrolment.describe(), second.enrolment.describe()));
@@ -173,7 +173,7 @@ Status ClientManager::pair(Client& first, Client& second) {
   pairings_[id] = std::move(pairing);
   for (Client* client : {&first, &second}) {
     client->pairing = id;
-    client->enter(Client::Stage::kPaired);
+    client->enter(Client::State::kPaired);
     client->tell({});
   }
   return {};
@@ -185,29 +185,29 @@ void ClientManager::refuse(Client& client, const Error& error) {
                            (error.cause != nullptr ? error.cause : &cause::kBrokerRefused)->id,
                            error.detail));
   client.tell({SentError::from(error), ""});
-  client.enter(Client::Stage::kGone);
+  client.enter(Client::State::kGone);
 }
 
 Deadline ClientManager::tidy() {
-  using enum Client::Stage;
+  using enum Client::State;
   std::set<Ticket> open_tickets;
   for (const Client& client : clients_) {
     if (client.is_unpaired()) open_tickets.insert(client.ticket);
   }
   Deadline next = kNever;
   for (Client& client : clients_) {
-    if (client.stage == kPaired || client.stage == kGone) continue;
-    const Deadline due = client.since + (client.stage == kNew ? kTimeToSpeak : kTimeToPair);
-    if (client.stage == kJoining && !open_tickets.contains(client.awaited)) {
+    if (client.state == kPaired || client.state == kGone) continue;
+    const Deadline due = client.since + (client.state == kNew ? kTimeToSpeak : kTimeToPair);
+    if (client.state == kJoining && !open_tickets.contains(client.awaited)) {
       refuse(client, bad_ticket().value());
     } else if (passed(due)) {
       refuse(client, fail(cause::kBrokerRefused, "it was not paired in time").value());
     }
     // Whoever awaits a client that has just been refused is next.
-    next = std::min(next, client.stage == kGone ? Clock::now() : due);
+    next = std::min(next, client.state == kGone ? Clock::now() : due);
   }
   tidy_pairings();
-  clients_.remove_if([](const Client& client) { return client.stage == kGone; });
+  clients_.remove_if([](const Client& client) { return client.state == kGone; });
   return std::min(next, pool_.stop_idle_copy_workers());
 }
 
@@ -216,7 +216,7 @@ void ClientManager::tidy_pairings() {
   // Read once per pairing, so that a fault reaches both clients in one turn and counts once.
   std::map<std::uint64_t, Status> held;
   for (Client& client : clients_) {
-    if (client.stage != Client::Stage::kPaired) continue;
+    if (client.state != Client::State::kPaired) continue;
     const auto [entry, is_new] = held.try_emplace(client.pairing);
     Status& status = entry->second;
     if (is_new) status = pairings_.at(client.pairing)->status();
@@ -226,7 +226,7 @@ void ClientManager::tidy_pairings() {
       ++totals_.faults;
     }
     client.tell({SentError::from(status.error()), ""});
-    client.enter(Client::Stage::kGone);
+    client.enter(Client::State::kGone);
   }
   std::erase_if(pairings_, [&](const auto& entry) {
     const auto found = held.find(entry.first);
@@ -238,7 +238,7 @@ void ClientManager::tidy_pairings() {
 
 std::size_t ClientManager::enrolled() const {
   return std::ranges::count_if(clients_, [](const Client& client) {
-    return client.is_unpaired() || client.stage == Client::Stage::kPaired;
+    return client.is_unpaired() || client.state == Client::State::kPaired;
   });
 }
 

@@ -40,12 +40,12 @@ class ClientManager {
 
  private:
   struct Client {
-    enum class Stage { kNew, kEnrolled, kJoining, kPaired, kGone };
+    enum class State { kNew, kEnrolled, kJoining, kPaired, kGone };
 
     Connection connection;
     uid_t uid;
-    Clock::time_point since = Clock::now();  // In this stage.
-    Stage stage = Stage::kNew;
+    Clock::time_point since = Clock::now();  // In this state.
+    State state = State::kNew;
     RequestParser parser{};
     Descriptor attached{};
     Enrolment enrolment{};  // Until it is paired.
@@ -53,8 +53,8 @@ class ClientManager {
     Ticket awaited{};
     std::uint64_t pairing = 0;
 
-    void enter(Stage next);
-    bool is_unpaired() const { return stage == Stage::kEnrolled || stage == Stage::kJoining; }
+    void enter(State next);
+    bool is_unpaired() const { return state == State::kEnrolled || state == State::kJoining; }
     void tell(const BrokerReply& reply, const Descriptor* descriptor = nullptr) const;
   };
 

@@ -15,7 +15,7 @@ Result<std::shared_ptr<AsyncJob>> AsyncJob::create(std::string name, std::functi
 
 Status AsyncJob::start() {
   std::unique_lock lock(mutex_);
-  stage_ = Stage::kRunning;
+  state_ = State::kRunning;
   if (!in_background_) {
     lock.unlock();
     run();
@@ -51,14 +51,14 @@ void AsyncJob::end(Status outcome) {
   body_ = nullptr;  // It may hold what holds this.
   const std::lock_guard lock(mutex_);
   outcome_ = std::move(outcome);
-  stage_ = Stage::kEnded;
+  state_ = State::kEnded;
   interruption_.reset();
   ended_.notify_all();
 }
 
 Status AsyncJob::outcome() {
   const std::lock_guard lock(mutex_);
-  if (stage_ == Stage::kEnded && thread_.joinable()) thread_.join();
+  if (state_ == State::kEnded && thread_.joinable()) thread_.join();
   return outcome_;
 }
 
@@ -69,7 +69,7 @@ void AsyncJob::cancel(const Error& reason) {
 
 void AsyncJob::wait() {
   std::unique_lock lock(mutex_);
-  ended_.wait(lock, [&] { return stage_ != Stage::kRunning; });
+  ended_.wait(lock, [&] { return state_ != State::kRunning; });
 }
 
 }  // namespace gangway

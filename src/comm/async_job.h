@@ -34,7 +34,7 @@ class AsyncJob {
   void wait();
 
  private:
-  enum class Stage { kQueued, kRunning, kEnded };
+  enum class State { kQueued, kRunning, kEnded };
 
   void run();
   void end(Status outcome);
@@ -44,7 +44,7 @@ class AsyncJob {
   std::function<Status()> body_;
   std::mutex mutex_;
   std::condition_variable ended_;
-  Stage stage_ = Stage::kQueued;
+  State state_ = State::kQueued;
   std::optional<Interruption> interruption_;  // Until the end.
   Status outcome_ = in_progress();
   std::jthread thread_;

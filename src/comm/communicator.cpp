@@ -16,14 +16,16 @@ Failure revoked() {
 
 }  // namespace
 
-Communicator::Communicator(std::unique_ptr<Assembly> assembly, bool blocking)
-    : assembly_(std::move(assembly)), blocking_(blocking) {
-  register_resources(*assembly_);
+Communicator::Communicator(InitializedComm initialized, bool blocking)
+    : shape_(std::move(initialized.shape)),
+      resources_(std::move(initialized.resources)),
+      blocking_(blocking) {
+  register_resources(*resources_);
 }
 
 Communicator::~Communicator() {
   catching([this]() -> Status {
-    destroy_when_idle(std::move(assembly_), stage_ == Stage::kAborted);
+    destroy_when_idle(std::move(resources_), lifecycle_ == Lifecycle::kAborted);
     return {};
   });
 }
@@ -56,20 +58,20 @@ Status Communicator::check(const Call& call) const {
 std::vector<int> Communicator::unconnected_peers(std::span<const Call> calls) {
   if (ranks() <= kMaxPorts) return {};
   const std::lock_guard lock(running_);
-  return assembly_->fifos->unconnected_peers(calls);
+  return resources_->fifos->unconnected_peers(calls);
 }
 
 Status Communicator::link(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_TRY(require_active());
-  const std::vector<int> unlinked = assembly_->fifos->unconnected_peers(calls);
-  return unlinked.empty() ? Status() : connect_lazily(*assembly_, unlinked);
+  const std::vector<int> unlinked = resources_->fifos->unconnected_peers(calls);
+  return unlinked.empty() ? Status() : connect_lazily(shape_, *resources_, unlinked);
 }
 
 Status Communicator::run(std::span<const Call> calls) {
   const std::lock_guard lock(running_);
   GW_ASSIGN(const bool begun, begin_task(calls));
-  return begun ? end_task(calls, assembly_->executor->run({calls, batch_})) : Status();
+  return begun ? end_task(calls, resources_->executor->run({calls, batch_})) : Status();
 }
 
 Status Communicator::run_in_step(std::vector<const Share*> ranks) {
@@ -88,7 +90,7 @@ Status Communicator::run_in_step(std::vector<const Share*> ranks) {
     auto furthest_behind = unfinished.extract(unfinished.begin());
     auto& [position, index] = furthest_behind.value();
     const auto& [communicator, calls] = *ranks[index];
-    const auto next = communicator->assembly_->executor->run_part({calls, communicator->batch_});
+    const auto next = communicator->resources_->executor->run_part({calls, communicator->batch_});
     if (next && *next) {
       position = **next;
       unfinished.insert(std::move(furthest_behind));
@@ -105,7 +107,7 @@ Result<bool> Communicator::begin_task(std::span<const Call> calls) {
     return false;
   }
   monitor_.log_calls([&](CallLog& log) { log.add(calls); });
-  Status laid_out = assembly_->fifos->lay_out(calls, batch_);
+  Status laid_out = resources_->fifos->lay_out(calls, batch_);
   if (!laid_out) GW_TRY(end_task(calls, std::move(laid_out)));
   return true;
 }
@@ -113,7 +115,7 @@ Result<bool> Communicator::begin_task(std::span<const Call> calls) {
 Status Communicator::end_task(std::span<const Call> calls, Status status) {
   const bool refused = !status && (status.error().code == Code::kInvalidArgument ||
                                    status.error().code == Code::kInvalidUsage);
-  const bool captured = !has_captured_ && assembly_->executor->has_captured();
+  const bool captured = !has_captured_ && resources_->executor->has_captured();
   has_captured_ |= captured;
   if ((refused && monitor_.health()) || captured) {
     monitor_.log_calls([&](CallLog& log) {
@@ -126,17 +128,17 @@ Status Communicator::end_task(std::span<const Call> calls, Status status) {
 }
 
 Status Communicator::require_active() const {
-  switch (stage_.load()) {
-    case Stage::kFinalising: return fail(Code::kInvalidUsage, "the communicator was finalised");
-    case Stage::kRevoked: return revoked();
-    case Stage::kAborted: return aborted();
-    case Stage::kActive: break;
+  switch (lifecycle_.load()) {
+    case Lifecycle::kFinalising: return fail(Code::kInvalidUsage, "the communicator was finalised");
+    case Lifecycle::kRevoked: return revoked();
+    case Lifecycle::kAborted: return aborted();
+    case Lifecycle::kActive: break;
   }
   return monitor_.health();
 }
 
 Status Communicator::require_sound() {
-  return stage_ == Stage::kRevoked ? Status() : monitor_.health();
+  return lifecycle_ == Lifecycle::kRevoked ? Status() : monitor_.health();
 }
 
 Status Communicator::state() {
@@ -145,7 +147,7 @@ Status Communicator::state() {
   GW_TRY(require_sound());
   GW_TRY(std::move(jobs));
   if (!draining_) return {};
-  GW_ASSIGN(const bool finished, assembly_->executor->finishes_by(Clock::now()));
+  GW_ASSIGN(const bool finished, resources_->executor->finishes_by(Clock::now()));
   if (!finished) return in_progress();
   draining_ = false;
   return {};
@@ -154,7 +156,7 @@ Status Communicator::state() {
 void Communicator::adopt(std::shared_ptr<AsyncJob> job) {
   state_of_jobs();
   const std::lock_guard lock(jobs_mutex_);
-  if (stage_ == Stage::kAborted) job->cancel(aborted().value());
+  if (lifecycle_ == Lifecycle::kAborted) job->cancel(aborted().value());
   job_failure_ = {};
   jobs_.push_back(std::move(job));
 }
@@ -173,38 +175,38 @@ Status Communicator::state_of_jobs() {
   return pending ? in_progress() : job_failure_;
 }
 
-Status Communicator::leave_active_stage(Stage next) {
-  Stage stage = Stage::kActive;
-  if (stage_.compare_exchange_strong(stage, next)) return {};
+Status Communicator::end_active_life(Lifecycle next) {
+  Lifecycle before = Lifecycle::kActive;
+  if (lifecycle_.compare_exchange_strong(before, next)) return {};
   return fail(Code::kInvalidArgument, "the communicator was {} before",
-              stage == Stage::kFinalising ? "finalised" : "revoked");
+              before == Lifecycle::kFinalising ? "finalised" : "revoked");
 }
 
 Status Communicator::begin_finalising() {
-  return shrunk_ ? Status() : leave_active_stage(Stage::kFinalising);
+  return shrunk_ ? Status() : end_active_life(Lifecycle::kFinalising);
 }
 
 void Communicator::revoke_for_shrink() {
-  if (stage_ == Stage::kActive && revoke()) shrunk_ = true;
+  if (lifecycle_ == Lifecycle::kActive && revoke()) shrunk_ = true;
 }
 
 Status Communicator::revoke() {
-  GW_TRY(leave_active_stage(Stage::kRevoked));
+  GW_TRY(end_active_life(Lifecycle::kRevoked));
   stop("revoked its communicator", revoked().value());
   return {};
 }
 
 void Communicator::abort() {
-  stage_ = Stage::kAborted;
+  lifecycle_ = Lifecycle::kAborted;
   stop("aborted its communicator", aborted().value());
 }
 
 void Communicator::stop(const char* how, const Error& reason) {
   // First, so that no kernel takes a wait that was ended for one that was met.
-  write_word(assembly_->host_status.aborted(), 1);
+  write_word(resources_->host_status.aborted(), 1);
   monitor_.leave(how);
-  assembly_->fifos->abort();
-  assembly_->executor->abort();
+  resources_->fifos->abort();
+  resources_->executor->abort();
   std::unique_lock lock(jobs_mutex_);
   const auto jobs = std::exchange(jobs_, {});
   job_failure_ = {};
@@ -220,14 +222,14 @@ Status Communicator::drain(bool blocks) {
   }
   // In short waits, so that a failure or another thread's abort is noticed.
   for (bool finished = false; !finished;) {
-    if (stage_ == Stage::kAborted) return aborted();
+    if (lifecycle_ == Lifecycle::kAborted) return aborted();
     GW_TRY(require_sound());
     if (const Status jobs = state_of_jobs(); !jobs && jobs.error().code == Code::kInProgress) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       continue;
     }
     const std::lock_guard lock(running_);
-    GW_ASSIGN(finished, assembly_->executor->finishes_by(after(std::chrono::milliseconds(10))));
+    GW_ASSIGN(finished, resources_->executor->finishes_by(after(std::chrono::milliseconds(10))));
   }
   return require_sound();
 }

@@ -19,22 +19,21 @@ class Communicator {
     std::vector<Call> calls;
   };
 
-  Communicator(std::unique_ptr<Assembly> assembly, bool blocking);
+  Communicator(InitializedComm initialized, bool blocking);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  int rank() const { return assembly_->rank(); }
-  int ranks() const { return assembly_->ranks(); }
-  Assembly& assembly() const { return *assembly_; }
+  int rank() const { return shape_.rank(); }
+  int ranks() const { return shape_.ranks(); }
+  const CommShape& shape() const { return shape_; }
+  const CommResources& resources() const { return *resources_; }
   Operators& operators() { return operators_; }
-  bool is_sibling_of(const Communicator& other) const {
-    return assembly_->rank_table.endpoints[0].name == other.assembly_->rank_table.endpoints[0].name;
-  }
+  bool is_sibling_of(const Communicator& other) const { return shape_.id == other.shape_.id; }
   // Whether calls may wait for other ranks before they return.
   bool is_blocking() const { return blocking_; }
   // Whether run() returns only when the calls have finished.
-  bool runs_on_cpu() const { return !assembly_->gpu; }
+  bool runs_on_cpu() const { return !resources_->gpu; }
 
   // Refuses what no rank could run, with no effect on the communicator.
   Status check(const Call& call) const;
@@ -51,7 +50,7 @@ class Communicator {
 
   // A failure, in_progress() while something goes on in the background, or success.
   Status state();
-  bool is_revoked() const { return stage_ == Stage::kRevoked; }
+  bool is_revoked() const { return lifecycle_ == Lifecycle::kRevoked; }
   // Fails for a failed communicator, unless it has been revoked.
   Status require_sound();
   // Lets state() report it and abort() end it.
@@ -62,28 +61,29 @@ class Communicator {
   // No call may follow these.
   Status begin_finalising();
   Status revoke();
-  // The same, in any stage and with finalising still allowed.
+  // The same, at any time and with finalising still allowed.
   void revoke_for_shrink();
   void abort();
   // Waits for all calls so far, or if not `blocks` has state() report when they have ended.
   Status drain(bool blocks);
 
  private:
-  enum class Stage : std::uint8_t { kActive, kFinalising, kRevoked, kAborted };
+  enum class Lifecycle : std::uint8_t { kActive, kFinalising, kRevoked, kAborted };
 
   Status require_active() const;
-  Status leave_active_stage(Stage next);
+  Status end_active_life(Lifecycle next);
   // With `running_` held. False if there is nothing to run, and otherwise end_task() must follow.
   Result<bool> begin_task(std::span<const Call> calls);
   Status end_task(std::span<const Call> calls, Status status);
   Status state_of_jobs();
   void stop(const char* how, const Error& reason);
 
-  std::unique_ptr<Assembly> assembly_;
-  HealthMonitor& monitor_ = *assembly_->monitor;
+  const CommShape shape_;
+  OwnedResources resources_;
+  HealthMonitor& monitor_ = *resources_->monitor;
   const bool blocking_;
   Operators operators_;
-  std::atomic<Stage> stage_ = Stage::kActive;
+  std::atomic<Lifecycle> lifecycle_ = Lifecycle::kActive;
   std::atomic<bool> shrunk_ = false;
   std::atomic<bool> draining_ = false;
   std::atomic<int> splits_ = 0;

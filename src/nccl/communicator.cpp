@@ -120,7 +120,7 @@ ResultCode ncclCommUserRank(Comm comm, int* out) {
 
 ResultCode ncclCommCuDevice(Comm comm, int* out) {
   return query(__func__, comm, out, [](const Communicator& communicator) {
-    const std::optional<Gpu>& gpu = communicator.assembly().gpu;
+    const std::optional<Gpu>& gpu = communicator.resources().gpu;
     return gpu ? gpu->context().device.ordinal : -1;
   });
 }

@@ -29,7 +29,7 @@ Result<bool> bypasses(const Id& id, int rank, int ranks) {
   if (UniqueId::is_gangways(id)) return false;
   GW_ASSIGN(const bool off, is_switched_off());
   if (off && rank >= 0 && rank < ranks && ranks <= kMaxRanks) {
-    log_bypass(rank, ranks, *stock::load());
+    log_hand_over({rank, ranks, "", "GANGWAY_MODE=off", *stock::load()});
   }
   return off;
 }
@@ -126,10 +126,10 @@ Status start_child_init(Comm parent_handle, Own parent, Comm* out, const ConfigL
                         std::function<Result<Members>()> find_members) {
   GW_ASSIGN(const Config config, given != nullptr ? Config::read(given) : config_of(parent_handle));
   const auto init_child = [=, find_members = std::move(find_members)]() -> Status {
-    const auto guard = parent->assembly().monitor->watch_wait({.ends_on_failure = needs_health});
+    const auto guard = parent->resources().monitor->watch_wait({.ends_on_failure = needs_health});
     GW_ASSIGN(const Members members, find_members());
     if (members.empty()) return {};
-    GW_ASSIGN(InitRequest request, prepare_child(parent->assembly(), tag, members));
+    GW_ASSIGN(InitRequest request, prepare_child(*parent, tag, members));
     GW_ASSIGN(CommEntry entry, make_communicator(std::move(request), config));
     // Only now, as in NCCL: a program may take that for the sign that the communicator is ready.
     auto* const handle = reserve_handle(config);
@@ -233,10 +233,9 @@ ResultCode ncclCommSplit(Comm comm, int colour, int key, Comm* out, const Config
     GW_TRY(Config::read(config));
     GW_TRY(parent->require_sound());
     const std::string tag = text("split {}", parent->next_split());
-    return start_child_init(comm, parent, out, config, tag, /*needs_health=*/!parent->is_revoked(),
-                            [parent, tag, colour, key] {
-                              return agree_on_split(parent->assembly(), tag, colour, key);
-                            });
+    return start_child_init(
+        comm, parent, out, config, tag, /*needs_health=*/!parent->is_revoked(),
+        [parent, tag, colour, key] { return agree_on_split(*parent, tag, colour, key); });
   };
   return dispatch(__func__, own, comm, colour, key, out, config);
 }

@@ -32,8 +32,8 @@ int gangwayGetVersion(const char** version) {
 int gangwayCommDescribe(Comm comm, const char** device, const char** executor, int* links) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const CommEntry entry, ready_entry(comm));
-    const Assembly* own = entry.own ? &entry.own->assembly() : nullptr;
-    give(device, own == nullptr || own->gpu ? "cuda" : "cpu");
+    const CommShape* own = entry.own ? &entry.own->shape() : nullptr;
+    give(device, own == nullptr || !entry.own->runs_on_cpu() ? "cuda" : "cpu");
     give(executor, own == nullptr ? "nccl" : own->choice.name());
     give(links, own == nullptr ? 0 : own->neighbours.size());
     return {};
@@ -44,11 +44,12 @@ int gangwayCommLink(Comm comm, int link, int* peer, const char** route, const ch
                     int* refusals) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const auto communicator, communicator_of(comm));
-    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
-    give(peer, neighbour->peer.rank);
-    give(route, neighbour->link.route->name);
-    give(method, neighbour->link.transport->name());
-    give(refusals, neighbour->link.refusals.size());
+    GW_ASSIGN(const auto* neighbour, element(communicator->shape().neighbours, link, "link"));
+    const Link& made = communicator->resources().peers->at(neighbour->rank).link;
+    give(peer, neighbour->rank);
+    give(route, made.route->name);
+    give(method, made.transport->name());
+    give(refusals, made.refusals.size());
     return {};
   });
 }
@@ -56,7 +57,7 @@ int gangwayCommLink(Comm comm, int link, int* peer, const char** route, const ch
 int gangwayCommPath(Comm comm, int link, const char** path) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const auto communicator, communicator_of(comm));
-    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
+    GW_ASSIGN(const auto* neighbour, element(communicator->shape().neighbours, link, "link"));
     give(path, neighbour->path.c_str());
     return {};
   });
@@ -65,7 +66,7 @@ int gangwayCommPath(Comm comm, int link, const char** path) {
 int gangwayCommRings(Comm comm, int* rings) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const auto communicator, communicator_of(comm));
-    give(rings, communicator->assembly().rings.size());
+    give(rings, communicator->shape().rings.size());
     return {};
   });
 }
@@ -73,7 +74,7 @@ int gangwayCommRings(Comm comm, int* rings) {
 int gangwayCommRing(Comm comm, int ring, int* order) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const auto communicator, communicator_of(comm));
-    GW_ASSIGN(const auto* found, element(communicator->assembly().rings, ring, "ring"));
+    GW_ASSIGN(const auto* found, element(communicator->shape().rings, ring, "ring"));
     if (order != nullptr) std::ranges::copy(*found, order);
     return {};
   });
@@ -83,8 +84,9 @@ int gangwayCommRefusal(Comm comm, int link, int refusal, const char** route, con
                        const char** detail) {
   return guard(__func__, [&]() -> Status {
     GW_ASSIGN(const auto communicator, communicator_of(comm));
-    GW_ASSIGN(const auto* neighbour, element(communicator->assembly().neighbours, link, "link"));
-    GW_ASSIGN(const auto* found, element(neighbour->link.refusals, refusal, "refusal"));
+    GW_ASSIGN(const auto* neighbour, element(communicator->shape().neighbours, link, "link"));
+    const Link& made = communicator->resources().peers->at(neighbour->rank).link;
+    GW_ASSIGN(const auto* found, element(made.refusals, refusal, "refusal"));
     give(route, found->route);
     give(cause, found->cause->id.data());
     give(detail, found->detail.c_str());

@@ -64,19 +64,19 @@ Handshake::Handshake(Descriptor socket, FindKey find_key)
       own_hello_(fresh_hello()) {}
 
 pollfd Handshake::watch() const {
-  return {socket_.get(), static_cast<short>(stage_ == Stage::kStarting ? POLLOUT : POLLIN), 0};
+  return {socket_.get(), static_cast<short>(state_ == State::kStarting ? POLLOUT : POLLIN), 0};
 }
 
 Result<bool> Handshake::advance() {
-  while (stage_ != Stage::kDone) {
+  while (state_ != State::kDone) {
     Result<bool> moved_on = true;
-    if (stage_ == Stage::kStarting) {
+    if (state_ == State::kStarting) {
       GW_TRY(write(own_hello_));
-      stage_ = Stage::kAwaitingHello;
-    } else if (stage_ == Stage::kAwaitingHello) {
+      state_ = State::kAwaitingHello;
+    } else if (state_ == State::kAwaitingHello) {
       moved_on = take_hello();
     } else {
-      moved_on = stage_ == Stage::kAwaitingProof ? take_proof() : take_rank();
+      moved_on = state_ == State::kAwaitingProof ? take_proof() : take_rank();
     }
     if (!moved_on || !*moved_on) return moved_on;
     received_.clear();
@@ -119,7 +119,7 @@ Result<bool> Handshake::take_hello() {
     GW_ASSIGN(const auto id, wire::decode<KeyId>(received_.substr(kPrefixBytes, sizeof(KeyId))));
     key_ = find_key_(id).value_or(key_);
   }
-  stage_ = Stage::kAwaitingProof;
+  state_ = State::kAwaitingProof;
   return true;
 }
 
@@ -131,7 +131,7 @@ Result<bool> Handshake::take_proof() {
   const bool right = sodium_memcmp(expected.data(), received_.data(), kProofBytes) == 0;
   if (listening) GW_TRY(write(right ? proof_by(Role::kListener) : std::string(kProofBytes, '\0')));
   if (!right) return fail(cause::kWrongKey, "the keys differ");
-  stage_ = listening ? Stage::kAwaitingRank : Stage::kDone;
+  state_ = listening ? State::kAwaitingRank : State::kDone;
   return true;
 }
 
@@ -139,7 +139,7 @@ Result<bool> Handshake::take_rank() {
   GW_ASSIGN(const bool whole, read(sizeof client_rank_));
   if (!whole) return false;
   GW_ASSIGN(client_rank_, wire::decode<int>(received_));
-  stage_ = Stage::kDone;
+  state_ = State::kDone;
   return true;
 }
 

@@ -42,15 +42,15 @@ class Handshake {
   // Goes as far as it can. True when the other side is proven and, for a listener, has a rank.
   Result<bool> advance();
 
-  bool is_connected() const { return stage_ != Stage::kStarting; }
-  bool proven() const { return stage_ >= Stage::kAwaitingRank; }
+  bool is_connected() const { return state_ != State::kStarting; }
+  bool proven() const { return state_ >= State::kAwaitingRank; }
   int client_rank() const { return client_rank_; }
   Status announce(int rank);
   Descriptor take_socket() { return std::move(socket_); }
 
  private:
   enum class Role { kClient, kListener };
-  enum class Stage { kStarting, kAwaitingHello, kAwaitingProof, kAwaitingRank, kDone };
+  enum class State { kStarting, kAwaitingHello, kAwaitingProof, kAwaitingRank, kDone };
 
   Status write(std::string_view bytes);
   // True once `received_` holds `size` bytes.
@@ -65,7 +65,7 @@ class Handshake {
   Key key_;
   FindKey find_key_;
   Clock::time_point began_ = Clock::now();
-  Stage stage_ = Stage::kStarting;
+  State state_ = State::kStarting;
   std::string own_hello_;
   std::string other_hello_;
   std::string received_;

@@ -32,15 +32,14 @@ HealthMonitor::HealthMonitor(ControlPlane& control, int rank, HostStatus host_st
 
 HealthMonitor::~HealthMonitor() { control_.loop().remove(*this); }
 
-void HealthMonitor::add_peer(int rank) {
+void HealthMonitor::add_peer(int rank, std::initializer_list<const Link*> links) {
   const std::lock_guard lock(mutex_);
-  peers_.try_emplace(rank);
-}
-
-void HealthMonitor::add_proxy(int rank, Proxy& proxy) {
-  const std::lock_guard lock(mutex_);
-  peers_[rank].add_proxy(proxy);
-  if (left_) proxy.abort();
+  PeerHealth& peer = peers_[rank];
+  for (const Link* link : links) {
+    Proxy* proxy = link->transport ? link->transport->proxy() : nullptr;
+    if (proxy != nullptr) peer.add_proxy(*proxy);
+  }
+  if (left_) peer.abort_proxies();
 }
 
 HealthMonitor::WaitGuard HealthMonitor::watch_wait(HostWait wait) {

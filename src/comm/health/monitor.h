@@ -9,6 +9,7 @@
 #include "comm/health/call_log.h"
 #include "comm/health/peer_health.h"
 #include "peer/control_plane.h"
+#include "route/link.h"
 
 namespace gangway {
 
@@ -45,10 +46,8 @@ class HealthMonitor final : EventLoop::Handler {
 
   const Timeouts& timeouts() const { return timeouts_; }
 
-  // For a rank that may be awaited before it is connected.
-  void add_peer(int rank);
-  // The proxy must outlive the monitor.
-  void add_proxy(int rank, Proxy& proxy);
+  // Also for a rank that is awaited before it has a link. The links must outlive the monitor.
+  void add_peer(int rank, std::initializer_list<const Link*> links = {});
   WaitGuard watch_wait(HostWait wait);
 
   Status health() const { return failed_ ? fail(failure_) : Status(); }

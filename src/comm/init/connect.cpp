@@ -6,7 +6,6 @@
 #include "comm/budget.h"
 #include "comm/init/subgroups.h"
 #include "route/net/net.h"
-#include "route/relay/introduction.h"
 #include "topology/ring_search.h"
 
 namespace gangway {
@@ -17,31 +16,28 @@ constexpr int kFewestRanksForRings = 4;
 // The search keeps a table of all pairs.
 constexpr int kMostSearchedRanks = 1024;
 constexpr int kMostRingsTried = 3;
+// With stages, the budget is shared among the links of a whole node group and a whole rail.
 constexpr int kSharersWithStages = 2 * (kMaxPorts - 1);
 
-Pair pair_of(const Assembly& assembly, const Peer& peer, Deadline deadline) {
-  const RankTable& rank_table = assembly.rank_table;
-  return {assembly.rank(),
-          rank_table.identities[assembly.rank()],
-          peer,
-          rank_table.identities[peer.rank],
-          assembly.gpu ? &*assembly.gpu : nullptr,
-          rank_table.probe_time,
-          &rank_table.endpoints[peer.rank],
-          &rank_table.key,
-          &assembly.loop->pauses(),
-          deadline};
+NodeGroups node_groups_of(std::span<const Identity> identities) {
+  std::vector<std::string> machines;
+  machines.reserve(identities.size());
+  for (const Identity& identity : identities) machines.push_back(identity.boot_id);
+  return NodeGroups(machines);
 }
 
 class RankConnector {
  public:
-  RankConnector(const ConnectContext& known, Assembly& assembly)
-      : context_(known), assembly_(assembly) {}
+  RankConnector(const ConnectContext& context, CommShape& shape)
+      : context_(context), shape_(shape) {}
 
   Result<std::vector<LinkInfo>> run() {
+    shape_.node_groups = node_groups_worth_having(node_groups_);
+    for (const Subgroup& subgroup : subgroups_of(rank_, shape_.node_groups)) {
+      for (int port = 0; port < subgroup.neighbourhood.ports(); ++port)
+        subgroup_peers_.insert(subgroup.rank_at(port));
+    }
     GW_TRY(ranks_ <= kMaxPorts ? connect_mesh() : connect_ring());
-    assembly_.has_relay =
-        std::ranges::any_of(links_, &LinkLayout::has_small_message_channel, &LinkInfo::layout);
     return std::move(links_);
   }
 
@@ -51,7 +47,7 @@ class RankConnector {
     GW_TRY(join_neighbourhood());
     if (require_all_joined(links_) && ranks_ >= kFewestRanksForRings &&
         !all_hops_alike(ranks_, hops())) {
-      assembly_.rings = find_rings(ranks_, hops());
+      shape_.rings = find_rings(ranks_, hops());
     }
     return {};
   }
@@ -60,16 +56,15 @@ class RankConnector {
   // routes makes way for one that avoids them.
   Status connect_ring() {
     // Across machines the network is the slowest hop, however the ring runs within each.
-    const NodeGroups& node_groups = context_.node_groups;
-    const bool searches = node_groups.machines() == 1 &&
-                          Topology::needs_views(assembly_.rank_table.identities) &&
+    const bool searches = node_groups_.machines() == 1 &&
+                          Topology::needs_views(context_.identities) &&
                           ranks_ <= kMostSearchedRanks;
     for (int tried = 0; tried < kMostRingsTried; ++tried) {
       std::vector<Ring> rings =
-          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{node_groups.ring()};
-      if (rings == assembly_.rings) break;
-      assembly_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
-      assembly_.rings = std::move(rings);
+          searches ? find_rings(ranks_, hops(), 1) : std::vector<Ring>{node_groups_.ring()};
+      if (rings == shape_.rings) break;
+      shape_.neighbourhood = Neighbourhood::of_rings(rank_, rings);
+      shape_.rings = std::move(rings);
       GW_TRY(join_neighbourhood());
       if (!require_all_joined(links_)) break;
       // If no pair did better than host memory, others are unlikely to.
@@ -89,20 +84,28 @@ class RankConnector {
   }
 
   Status join_neighbourhood() {
-    GW_TRY(connect());
+    std::set<int> wanted = subgroup_peers_;
+    for (int port = 0; port < shape_.neighbourhood.ports(); ++port)
+      wanted.insert(shape_.neighbourhood.rank_at(port));
+    wanted.erase(rank_);
+    GW_TRY(context_.peers.connect_only(wanted, context_.session));
+    shape_.neighbours.clear();
+    for (const int peer : wanted) {
+      const bool on_gpu = context_.identities[rank_].gpu.has_value();
+      shape_.neighbours.push_back({peer, on_gpu ? context_.topology.path(rank_, peer).name() : ""});
+    }
+
     // All ranks take their pairs in one global order, in which pairs of equal key are disjoint.
-    std::vector<Neighbour*> order;
-    order.reserve(assembly_.neighbours.size());
-    for (Neighbour& neighbour : assembly_.neighbours) order.push_back(&neighbour);
-    std::ranges::sort(order, {}, [&](const Neighbour* next) { return next->peer.rank ^ rank_; });
+    std::vector<int> order(wanted.begin(), wanted.end());
+    std::ranges::sort(order, {}, [&](int peer) { return peer ^ rank_; });
     std::vector<LinkInfo> own;
-    for (Neighbour* neighbour : order) {
-      const int peer = neighbour->peer.rank;
-      const Status joined = neighbour->link.transport ? Status() : join(*neighbour);
+    for (const int peer : order) {
+      const PeerTable::Entry& entry = context_.peers.at(peer);
+      const Status joined = entry.link.transport ? Status() : join(peer);
       if (!joined && joined.error().cause != &cause::kNoRoute) return fail(joined.error());
       if (peer < rank_) continue;
       own.push_back(
-          joined ? info_of(*neighbour)
+          joined ? info_of(entry)
                  : LinkInfo{.from = rank_, .to = peer, .failure = SentError::from(joined.error())});
     }
 
@@ -113,60 +116,18 @@ class RankConnector {
     return {};
   }
 
-  // A pair connects only once, since a call left over from before could be taken for a new one.
-  Status connect() {
-    std::set<int> wanted = subgroup_peers_;
-    for (int port = 0; port < assembly_.neighbourhood.ports(); ++port)
-      wanted.insert(assembly_.neighbourhood.rank_at(port));
-    wanted.erase(rank_);
-    for (Neighbour& neighbour : std::exchange(assembly_.neighbours, {})) {
-      if (!wanted.contains(neighbour.peer.rank)) neighbour.link = {};
-      connected_.emplace(neighbour.peer.rank, std::move(neighbour));
-    }
-    std::vector<int> unconnected_peers;
-    for (const int rank : wanted) {
-      if (!connected_.contains(rank)) unconnected_peers.push_back(rank);
-    }
-    GW_ASSIGN(auto peers,
-              connect_peers(context_.session, context_.acceptor, rank_, unconnected_peers,
-                            assembly_.rank_table.endpoints, assembly_.loop->pauses()));
-    for (Peer& peer : peers) {
-      peer.connection.limit_silence(assembly_.rank_table.silence);
-      Neighbour& neighbour = connected_[peer.rank];
-      neighbour.peer = std::move(peer);
-    }
-    for (const int rank : wanted)
-      assembly_.neighbours.push_back(std::move(connected_.extract(rank).mapped()));
-    return {};
-  }
-
-  Status join(Neighbour& neighbour) const {
-    const int peer = neighbour.peer.rank;
-    // With stages, the budget is shared with their links.
-    const int sharers =
-        assembly_.node_groups ? kSharersWithStages : assembly_.neighbourhood.peers();
-    const bool for_all = assembly_.neighbourhood.port_of(peer) >= 0;
-    GW_ASSIGN(neighbour.link, make_link(assembly_, neighbour.peer, for_all ? sharers : 0,
-                                        context_.session.deadline()));
-    if (assembly_.gpu) neighbour.path = context_.topology.path(rank_, peer).name();
+  Status join(int peer) const {
+    const int sharers = shape_.node_groups ? kSharersWithStages : shape_.neighbourhood.peers();
+    const bool for_all = shape_.neighbourhood.port_of(peer) >= 0;
+    GW_TRY(context_.peers.link(peer, link_request(shape_.choice, ranks_, for_all ? sharers : 0),
+                               context_.session.deadline()));
     if (!subgroup_peers_.contains(peer)) return {};
-    LinkRequest request = link_request(assembly_.choice, ranks_, sharers, /*has_fifo=*/false);
-    request.required = {neighbour.link.route->name};
-    GW_ASSIGN(neighbour.hierarchical_link,
-              negotiate(pair_of(assembly_, neighbour.peer, context_.session.deadline()), request));
-    return {};
+    return context_.peers.add_hierarchical_link(
+        peer, link_request(shape_.choice, ranks_, sharers, /*has_fifo=*/false),
+        context_.session.deadline());
   }
 
-  std::set<int> find_subgroup_peers() const {
-    std::set<int> found;
-    for (const Subgroup& subgroup : subgroups_of(rank_, assembly_.node_groups)) {
-      for (int port = 0; port < subgroup.neighbourhood.ports(); ++port)
-        found.insert(subgroup.rank_at(port));
-    }
-    return found;
-  }
-
-  LinkInfo info_of(const Neighbour& neighbour) const {
+  LinkInfo info_of(const PeerTable::Entry& neighbour) const {
     const Link& link = neighbour.link;
     LinkInfo info{rank_,
                   neighbour.peer.rank,
@@ -183,42 +144,19 @@ class RankConnector {
   }
 
   const ConnectContext& context_;
-  Assembly& assembly_;
-  const int rank_ = assembly_.neighbourhood.rank();
-  const int ranks_ = assembly_.neighbourhood.ranks();
-  const std::set<int> subgroup_peers_ = find_subgroup_peers();
-  std::map<int, Neighbour> connected_;           // And not on the present ring.
+  CommShape& shape_;
+  const int rank_ = shape_.rank();
+  const int ranks_ = shape_.ranks();
+  const NodeGroups node_groups_ = node_groups_of(context_.identities);
+  std::set<int> subgroup_peers_;
   std::map<std::pair<int, int>, Medium> media_;  // Of all pairs that were ever joined.
   std::vector<LinkInfo> links_;
 };
 
 }  // namespace
 
-Status monitor_link(Neighbour& neighbour, Assembly& assembly, Deadline deadline) {
-  const int rank = neighbour.peer.rank;
-  for (const Link* link : {&neighbour.link, &neighbour.hierarchical_link}) {
-    if (Proxy* proxy = link->transport ? link->transport->proxy() : nullptr) {
-      assembly.monitor->add_proxy(rank, *proxy);
-    }
-  }
-  assembly.monitor->add_peer(rank);
-  return assembly.control->adopt(rank, std::move(neighbour.peer.connection), deadline);
-}
-
-Result<Link> make_link(const Assembly& assembly, Peer& peer, int collective_peers,
-                       Deadline deadline) {
-  const RankTable& rank_table = assembly.rank_table;
-  const Pair pair = pair_of(assembly, peer, deadline);
-  if (!peer.connection.carries_descriptors() && may_share_machine(pair.self, pair.other)) {
-    GW_TRY(introduce_through_broker(pair, peer));
-  }
-  LinkRequest request = link_request(assembly.choice, assembly.ranks(), collective_peers);
-  request.required = rank_table.required_routes;
-  return negotiate(pair, request);
-}
-
-Result<std::vector<LinkInfo>> connect_ranks(const ConnectContext& context, Assembly& assembly) {
-  return RankConnector(context, assembly).run();
+Result<std::vector<LinkInfo>> connect_ranks(const ConnectContext& context, CommShape& shape) {
+  return RankConnector(context, shape).run();
 }
 
 }  // namespace gangway

@@ -1,15 +1,17 @@
 #pragma once
 
-#include "comm/assembly.h"
 #include "comm/init/link_info.h"
+#include "comm/resources.h"
+#include "comm/shape.h"
 
 namespace gangway {
 
-// Builds the executor on a wired assembly's links.
-//
-// Where large messages are relayed, or take rings through a mesh, small ones get channels of their
-// own: a relay's companion in host memory, or the front of any other link's inbox.
-Result<std::unique_ptr<Executor>> make_executor(const Assembly& assembly,
-                                                const std::vector<LinkInfo>& links);
+// The last step of init: collects the channels of each scope from this rank's links, and makes the
+// executor on them. Where large messages are relayed, or take rings through a mesh, small and
+// large ones have a scope each.
+Result<std::unique_ptr<Executor>> make_executor(const CommShape& shape,
+                                                const CommResources& resources,
+                                                const std::vector<LinkInfo>& links,
+                                                std::span<const Identity> identities);
 
 }  // namespace gangway

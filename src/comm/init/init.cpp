@@ -5,8 +5,6 @@
 #include "comm/init/connect.h"
 #include "comm/init/executor_factory.h"
 #include "comm/init/log.h"
-#include "comm/init/nccl_fallback.h"
-#include "comm/init/subgroups.h"
 #include "socket/interfaces.h"
 #include "topology/nearness.h"
 #include "topology/survey.h"
@@ -17,38 +15,16 @@ namespace {
 
 constexpr std::chrono::seconds kTimeBeforeReminder(30);
 
-// What each rank found when it looked for NCCL.
-struct Finding {
-  int version = 0;
-  std::string failure;
-
-  static auto fields(auto& self) { return std::tie(self.version, self.failure); }
-};
-
-Status require_one_nccl(std::span<const Finding> findings) {
-  for (std::size_t rank = 0; rank < findings.size(); ++rank) {
-    const auto& [version, failure] = findings[rank];
-    if (version == 0) return fail(cause::kNcclNotFound, "rank {}: {}", rank, failure);
-    if (version != findings[0].version) {
-      return fail(cause::kNcclNotFound, "rank 0 has NCCL {} and rank {} has {}",
-                  findings[0].version, rank, version);
-    }
-  }
-  return {};
-}
-
 class CommInit {
  public:
-  CommInit(const InitRequest& request, Session& session, Assembly& assembly)
-      : request_(request),
-        session_(session),
-        assembly_(assembly),
-        rank_table_(assembly.rank_table) {}
+  CommInit(const InitRequest& request, Session& session, InitializedComm& comm)
+      : request_(request), session_(session), shape_(comm.shape), resources_(*comm.resources) {}
 
   // NCCL's id, if the communicator is handed over.
   Result<std::optional<PackedId>> run() {
     GW_TRY(session_.open());
-    GW_TRY(read_settings());
+    GW_ASSIGN(peer_settings_, PeerSettings::read());
+    GW_ASSIGN(timeouts_, Timeouts::from_settings());
     GW_ASSIGN(const auto context, request_.gpu);
     std::optional<cuda::SetupScope> scope;
     if (context) scope.emplace(context->handle);
@@ -60,8 +36,8 @@ class CommInit {
     if (id) return id;
 
     if (context) {
-      GW_ASSIGN(assembly_.gpu, Gpu::open(*context));
-      GW_ASSIGN(assembly_.kernels, Kernels::load(*assembly_.gpu));
+      GW_ASSIGN(resources_.gpu, Gpu::open(*context));
+      GW_ASSIGN(resources_.kernels, Kernels::load(*resources_.gpu));
     }
     GW_TRY(join_neighbours());
     if (!decision_) decision_ = decide_by_routes(infos_, *topology_, links_);
@@ -72,30 +48,23 @@ class CommInit {
     GW_TRY(create_executor());
     // Nobody starts until everybody can.
     GW_TRY(last_round(true));
-    log_init({assembly_, *topology_, links_, request_.name, decision_->reason, 0, infos_});
+    log_init({request_.rank, request_.ranks, request_.name, decision_->reason, 0, infos_}, shape_,
+             *resources_.peers, *topology_, links_);
     return std::nullopt;
   }
 
   // After a failure, which may be that a rank was killed.
   void clean_up(Error& error) {
-    // A peer that waits for this rank to accept its call seems missing to the root.
-    if (acceptor_ && error.cause == &cause::kRankMissing) {
-      if (const Status accepting = acceptor_->status(); !accepting) error = accepting.error();
+    // A peer that waits for this rank to accept its connection seems missing to the root.
+    if (resources_.peers && error.cause == &cause::kRankMissing) {
+      if (const Status accepting = resources_.peers->accept_status(); !accepting)
+        error = accepting.error();
     }
-    if (assembly_.monitor) error.shown = assembly_.monitor->fail_for_good(error).value().shown;
+    if (resources_.monitor) error.shown = resources_.monitor->fail_for_good(error).value().shown;
     for (const PeerInfo& info : infos_) remove_socket_files(info.name);
   }
 
  private:
-  Status read_settings() {
-    rank_table_.key = session_.key();
-    GW_ASSIGN(rank_table_.required_routes, setting::kRequire.chosen());
-    GW_ASSIGN(rank_table_.probe_time, setting::kProbeTimeout.duration());
-    GW_ASSIGN(timeouts_, Timeouts::from_settings());
-    rank_table_.silence = timeouts_.silence;
-    return {};
-  }
-
   template <class T>
   Result<std::vector<T>> last_round(const T& own) {
     if (request_.parent) request_.parent->until_last_round.reset();
@@ -110,24 +79,25 @@ class CommInit {
     own.most_blocks = request_.most_blocks;
     own.nccl_has_fast_network |= context && request_.fallback.has_network_plugin();
     GW_ASSIGN(infos_, session_.all_gather(own));
-    for (const PeerInfo& info : infos_) rank_table_.identities.push_back(info.identity);
+    shape_.id = infos_[0].name;
+    for (const PeerInfo& info : infos_) identities_.push_back(info.identity);
     if (const auto holder = std::ranges::find_if(infos_, &PeerInfo::holds_root);
         holder != infos_.end()) {
       session_.name_root_holder(static_cast<int>(holder - infos_.begin()));
     }
     const int most_blocks = std::ranges::min(infos_, {}, &PeerInfo::most_blocks).most_blocks;
-    GW_ASSIGN(assembly_.choice, choose_executor(rank_table_.identities, most_blocks));
+    GW_ASSIGN(shape_.choice, choose_executor(identities_, most_blocks));
     return {};
   }
 
   // Beyond a mesh, a rank has no use for the views of other machines.
   Status gather_views() {
     std::vector<Machine> views;
-    if (Topology::needs_views(rank_table_.identities)) {
+    if (Topology::needs_views(identities_)) {
       const Identity& self = own_info().identity;
       std::vector<int> wanted;
       for (int rank = 0; rank < request_.ranks; ++rank) {
-        if (request_.ranks <= kMaxPorts || rank_table_.identities[rank].boot_id == self.boot_id)
+        if (request_.ranks <= kMaxPorts || identities_[rank].boot_id == self.boot_id)
           wanted.push_back(rank);
       }
       const Machine own = survey(self.gpu->bus_id);
@@ -140,49 +110,36 @@ class CommInit {
       for (int rank = 0; rank < request_.ranks; ++rank)
         infos_[rank].withheld_neighbour = withheld[rank];
     }
-    topology_.emplace(rank_table_.identities, views);
+    topology_.emplace(identities_, views);
     return {};
   }
 
   Result<std::optional<PackedId>> try_handing_over() {
     if (!decision_ || decision_->choice == Decision::kKeep) return std::nullopt;
-    const Result<int> version = request_.fallback.load();
-    GW_ASSIGN(
-        const auto findings,
-        session_.all_gather(Finding{version.value_or(0), version ? "" : version.error().detail}));
-    if (const Status found = require_one_nccl(findings); !found) {
-      if (decision_->choice == Decision::kMustHandOver) return fail(found.error());
-      decision_ = {Decision::kKeep, "there is no NCCL to hand over to: " + found.error().detail};
-      return std::nullopt;
-    }
-
+    GW_ASSIGN(const int version, agree_on_nccl(request_.fallback, session_, *decision_));
+    if (version == 0) return std::nullopt;
     PackedId id{};
     if (request_.rank == 0) {
       GW_ASSIGN(id, request_.fallback.make_id());
     }
-    acceptor_.reset();
     const std::string own(id.data(), request_.rank == 0 ? id.size() : 0);
     GW_ASSIGN(const auto ids, last_round(own));
     ids.front().copy(id.data(), id.size());
-    log_init({assembly_, *topology_, {}, request_.name, decision_->reason, *version, infos_});
+    log_hand_over(
+        {request_.rank, request_.ranks, request_.name, decision_->reason, version, infos_});
     return id;
   }
 
   Status join_neighbours() {
-    GW_ASSIGN(assembly_.loop, EventLoop::of_process());
-    GW_ASSIGN(auto listeners, Listeners::open(own_info().name));
-    GW_ASSIGN(acceptor_, AcceptQueue::listen(std::move(listeners),
-                                             key_for_listener(rank_table_.key, own_info().name)));
-    GW_ASSIGN(rank_table_.endpoints,
-              session_.all_gather(with_nearest_hosts_first(acceptor_->endpoint())));
-    std::vector<std::string> machines;
-    machines.reserve(rank_table_.identities.size());
-    for (const Identity& identity : rank_table_.identities) machines.push_back(identity.boot_id);
-    const NodeGroups node_groups(machines);
-    assembly_.node_groups = node_groups_worth_having(node_groups);
-    GW_ASSIGN(links_,
-              connect_ranks({session_, *acceptor_, *topology_, node_groups, infos_[0].wants_report},
-                            assembly_));
+    const PeerInfo& own = own_info();
+    GW_ASSIGN(resources_.peers, PeerTable::open({request_.rank, own.identity, session_.key(),
+                                                 own.name, gpu(), peer_settings_}));
+    PeerTable& peers = *resources_.peers;
+    GW_ASSIGN(auto endpoints, session_.all_gather(with_nearest_hosts_first(peers.own_endpoint())));
+    peers.set_endpoints(std::move(endpoints));
+    GW_ASSIGN(
+        links_,
+        connect_ranks({session_, peers, *topology_, identities_, infos_[0].wants_report}, shape_));
     return {};
   }
 
@@ -205,22 +162,23 @@ class CommInit {
   Status create_executor() {
     poll_if_abort_could_block();
     const std::size_t words = HostStatus::words_for(request_.ranks);
-    if (assembly_.gpu) {
-      GW_ASSIGN(assembly_.pinned_status, cuda::allocate_pinned(words * sizeof(std::uint32_t)));
-      assembly_.host_status = {reinterpret_cast<std::uint32_t*>(assembly_.pinned_status.get())};
+    if (resources_.gpu) {
+      GW_ASSIGN(resources_.pinned_status, cuda::allocate_pinned(words * sizeof(std::uint32_t)));
+      resources_.host_status = {reinterpret_cast<std::uint32_t*>(resources_.pinned_status.get())};
     } else {
-      assembly_.plain_status.resize(words);
-      assembly_.host_status = {assembly_.plain_status.data()};
+      resources_.plain_status.resize(words);
+      resources_.host_status = {resources_.plain_status.data()};
     }
-    GW_ASSIGN(assembly_.executor, make_executor(assembly_, links_));
-    GW_ASSIGN(assembly_.fifos,
-              Fifos::create(request_.rank, assembly_.executor->selector(),
-                            assembly_.gpu ? &*assembly_.gpu : nullptr,
-                            assembly_.choice.kind == ExecutorChoice::Kind::kStream));
-    for (const Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(assembly_.fifos->add(neighbour.peer.rank, neighbour.link));
-    }
-    return start_monitor();
+    GW_ASSIGN(resources_.executor, make_executor(shape_, resources_, links_, identities_));
+    GW_ASSIGN(resources_.fifos, Fifos::create(request_.rank, resources_.executor->selector(), gpu(),
+                                              shape_.choice.kind == ExecutorChoice::Kind::kStream));
+    PeerTable& peers = *resources_.peers;
+    resources_.monitor = std::make_unique<HealthMonitor>(peers.control(), request_.rank,
+                                                         resources_.host_status, timeouts_);
+    for (const auto& neighbour : shape_.neighbours)
+      GW_TRY(resources_.put_to_use(peers.at(neighbour.rank)));
+    // In a mesh all pairs are linked already.
+    return peers.start(request_.ranks > kMaxPorts, session_.deadline());
   }
 
   // A wait on a flag in GPU memory ends only by a write from another of the GPU's queues.
@@ -230,43 +188,25 @@ class CommInit {
              info.layout.main.collectives > 0 &&
              (infos_[info.from].has_one_queue || infos_[info.to].has_one_queue);
     });
-    ExecutorChoice& choice = assembly_.choice;
+    ExecutorChoice& choice = shape_.choice;
     if (stuck) {
       choice = {ExecutorChoice::Kind::kFused, choice.polling_blocks, choice.polling_blocks};
     }
   }
 
-  Status start_monitor() {
-    assembly_.control =
-        std::make_unique<ControlPlane>(assembly_.loop, request_.rank, timeouts_.silence);
-    ControlPlane& control = *assembly_.control;
-    assembly_.monitor =
-        std::make_unique<HealthMonitor>(control, request_.rank, assembly_.host_status, timeouts_);
-    // In a mesh nobody has any more reason to call.
-    if (request_.ranks > kMaxPorts) {
-      control.accept_any_rank(std::move(acceptor_), rank_table_.key, rank_table_.endpoints);
-    }
-    for (const Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(control.send_liveness(neighbour.peer.connection, session_.deadline()));
-    }
-    for (Neighbour& neighbour : assembly_.neighbours) {
-      GW_TRY(monitor_link(neighbour, assembly_, session_.deadline()));
-    }
-    acceptor_.reset();
-    return {};
-  }
-
+  const Gpu* gpu() const { return resources_.gpu ? &*resources_.gpu : nullptr; }
   const PeerInfo& own_info() const { return infos_[request_.rank]; }
 
   const InitRequest& request_;
   Session& session_;
-  Assembly& assembly_;
-  RankTable& rank_table_;
+  CommShape& shape_;
+  CommResources& resources_;
+  PeerSettings peer_settings_;
   Timeouts timeouts_{};
-  std::vector<PeerInfo> infos_;
+  std::vector<PeerInfo> infos_;  // By rank, as is the next.
+  std::vector<Identity> identities_;
   std::optional<Topology> topology_;
   std::optional<Decision> decision_;
-  std::unique_ptr<AcceptQueue> acceptor_;
   std::vector<LinkInfo> links_;
 };
 
@@ -274,16 +214,16 @@ class CommInit {
 
 Result<InitResult> init_comm(const InitRequest& request) {
   const cuda::DeferFrees defer_frees(request.gpu && *request.gpu && any_is_busy());
-  auto assembly = std::make_unique<Assembly>(request.rank, request.ranks);
+  InitializedComm comm{{Neighbourhood::plain(request.rank, request.ranks)},
+                       OwnedResources(new CommResources)};
   // The ranks of a split are known to be alive, so it waits for them as any other call does.
   GW_ASSIGN(const auto timeout,
             request.parent ? request.parent->timeouts.call : setting::kInitTimeout.duration());
   Session session(request.id, request.rank, request.ranks, timeout,
                   request.parent ? request.parent->timeouts.warning : kTimeBeforeReminder);
-  CommInit init(request, session, *assembly);
+  CommInit init(request, session, comm);
   const auto handed_over = init.run();
-  if (handed_over)
-    return *handed_over ? InitResult(**handed_over) : InitResult(std::move(assembly));
+  if (handed_over) return *handed_over ? InitResult(**handed_over) : InitResult(std::move(comm));
 
   // The root hears of a failure before the peers see their connections close.
   const Status interruption = check_interruption();

@@ -4,17 +4,12 @@
 #include <optional>
 #include <variant>
 
-#include "comm/assembly.h"
+#include "comm/init/nccl_fallback.h"
+#include "comm/resources.h"
+#include "comm/shape.h"
 #include "rendezvous/unique_id.h"
 
 namespace gangway {
-
-// What init needs of the program's own NCCL, to hand a communicator over.
-struct NcclFallback {
-  Result<int> (*load)();  // Gives its version.
-  Result<PackedId> (*make_id)();
-  bool (*has_network_plugin)();
-};
 
 // What the init of a split or a shrink takes from the communicator that it comes from.
 struct ChildInit {
@@ -37,8 +32,13 @@ struct InitRequest {
   std::shared_ptr<ChildInit> parent{};
 };
 
-// A working assembly, or the id with which the ranks are to start NCCL.
-using InitResult = std::variant<std::unique_ptr<Assembly>, PackedId>;
+struct InitializedComm {
+  CommShape shape;
+  OwnedResources resources;
+};
+
+// The second is the id with which the ranks are to start NCCL, if they hand over to it.
+using InitResult = std::variant<InitializedComm, PackedId>;
 
 // Ends in the same way on every rank.
 Result<InitResult> init_comm(const InitRequest& request);

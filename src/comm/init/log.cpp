@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/conf_file.h"
@@ -16,53 +17,42 @@
 namespace gangway {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 // Once per job, however many pairs and communicators it has.
 struct Logged {
   std::atomic<bool> status = false;
   std::atomic<bool> slowness = false;
 };
 
-template <class Range, class Write>
-std::string json_list(const Range& range, Write write) {
-  std::vector<std::string> items;
-  items.reserve(std::size(range));
-  for (const auto& item : range) items.push_back(write(item));
-  return text("[{}]", join(items, ", "));
+Json report_of(const InitSummary& summary) {
+  return {{"library", summary.nccl_version == 0 ? "gangway" : "nccl"},
+          {"reason", summary.reason},
+          {"name", summary.name.empty() ? Json() : Json(summary.name)},
+          {"device", "cuda"},
+          {"ranks", summary.ranks},
+          {"executor", nullptr},
+          {"links", Json::array()},
+          {"rings", Json::array()}};
 }
 
-std::string json_of(const LinkInfo& info, const Outcome& outcome) {
-  const std::string refused = json_list(info.refusals, [](const SentRefusal& refusal) {
-    return text(R"({{"route": {}, "cause": {}, "detail": {}}})", json_string(refusal.route),
-                json_string(refusal.cause), json_string(refusal.detail));
-  });
-  const std::string path =
-      outcome.assembly.gpu ? json_string(outcome.topology.path(info.from, info.to).name()) : "null";
-  return text(R"({{"from": {}, "to": {}, "route": {}, "path": {}, "refused": {}}})", info.from,
-              info.to, json_string(info.route), path, refused);
-}
-
-std::string json_of(const Outcome& outcome) {
-  const Assembly& assembly = outcome.assembly;
-  const bool kept = outcome.nccl_version == 0;
-  const auto order = [](const Ring& ring) {
-    return json_list(ring, [](int rank) { return std::to_string(rank); });
-  };
-  return text(
-      R"({{"library": "{}", "reason": {}, "name": {}, "device": "{}", "ranks": {}, )"
-      R"("executor": {}, "links": {}, "rings": {}}})",
-      kept ? "gangway" : "nccl", json_string(outcome.reason),
-      outcome.name.empty() ? "null" : json_string(outcome.name),
-      kept && !assembly.gpu ? "cpu" : "cuda", assembly.ranks(),
-      kept ? json_string(assembly.choice.name()) : "null",
-      json_list(outcome.links, [&](const LinkInfo& info) { return json_of(info, outcome); }),
-      kept ? json_list(assembly.rings, order) : "[]");
+Json json_of(const LinkInfo& link, const Json& path) {
+  Json refused = Json::array();
+  for (const auto& [route, cause, detail] : link.refusals) {
+    refused.push_back({{"route", route}, {"cause", cause}, {"detail", detail}});
+  }
+  return {{"from", link.from},
+          {"to", link.to},
+          {"route", link.route},
+          {"path", path},
+          {"refused", refused}};
 }
 
 // A job's first communicator starts the file afresh, and each later one adds a line.
-void write_report(const Outcome& outcome, bool first) {
+void write_report(const std::function<Json()>& report, bool first) {
   const std::string file = setting::kReport.file_name();
   if (file.empty()) return;
-  const std::string line = json_of(outcome) + "\n";
+  const std::string line = report().dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | (first ? O_TRUNC : 0);
   const Descriptor out(::open(file.c_str(), flags, 0666));
   const WriteSignalGuard guard;
@@ -70,78 +60,88 @@ void write_report(const Outcome& outcome, bool first) {
   log(Level::kNotice, describe(fail_errno("writing GANGWAY_REPORT to " + file).value()));
 }
 
-std::string status_line(const Outcome& outcome) {
-  const Assembly& assembly = outcome.assembly;
-  const std::string ranks = text("{} rank{}{}", assembly.ranks(), assembly.ranks() == 1 ? "" : "s",
-                                 outcome.name.empty() ? "" : " of " + printable_line(outcome.name));
-  if (const int version = outcome.nccl_version; version != 0) {
-    return text("version {} hands {} over to NCCL {}.{}.{}: {}", GANGWAY_VERSION, ranks,
-                version / 10000, version / 100 % 100, version % 100, outcome.reason);
-  }
-  std::map<std::string, int> pairs;
-  for (const LinkInfo& info : outcome.links) ++pairs[info.route];
-  std::vector<std::string> parts{text("{} on the {} executor", ranks, assembly.choice.name())};
-  for (const auto& [route, count] : pairs) {
-    parts.push_back(text("{} pair{} by {}", count, count == 1 ? "" : "s", route));
-  }
-  return text("version {} is active: {}", GANGWAY_VERSION, join(parts, ", "));
-}
-
 // Rank 0 speaks for all, since each machine or image may have a file of its own.
-void log_conf_complaints(Level level, const Outcome& outcome) {
+void log_conf_complaints(Level level, const InitSummary& summary) {
   const std::vector<std::string>& own = conf_files().complaints;
   for (const std::string& complaint : own) log(level, complaint);
-  if (outcome.assembly.rank() != 0) return;
   std::set<std::string> logged(own.begin(), own.end());
-  for (std::size_t rank = 1; rank < outcome.infos.size(); ++rank) {
-    for (const std::string& complaint : outcome.infos[rank].conf_complaints) {
+  for (std::size_t rank = 1; summary.rank == 0 && rank < summary.infos.size(); ++rank) {
+    for (const std::string& complaint : summary.infos[rank].conf_complaints) {
       if (logged.insert(complaint).second) log(level, text("rank {}: {}", rank, complaint));
     }
   }
 }
 
-void log_details(const Outcome& outcome) {
-  const Assembly& assembly = outcome.assembly;
-  log(Level::kInfo,
-      text("rank {} of {} is ready, on the {} executor; not handed over, since {}", assembly.rank(),
-           assembly.ranks(), assembly.choice.name(), outcome.reason));
+// In a process with several ranks, rank 0 need not be the first to end its init.
+bool leaves_it_to_rank_0(const InitSummary& summary) {
+  return summary.rank != 0 && !summary.infos.empty() &&
+         summary.infos[0].identity.process == summary.infos[summary.rank].identity.process;
+}
+
+std::string ranks_text(const InitSummary& summary) {
+  return text("{} rank{}{}", summary.ranks, summary.ranks == 1 ? "" : "s",
+              summary.name.empty() ? "" : " of " + printable_line(summary.name));
+}
+
+void log_status(const InitSummary& summary, const std::string& status,
+                const std::function<Json()>& report) {
+  const bool first =
+      !leaves_it_to_rank_0(summary) && !of_this_process<Logged>().status.exchange(true);
+  const bool speaks = summary.rank == 0 && first;
+  log(speaks ? Level::kStatus : Level::kInfo, text("version {} {}", GANGWAY_VERSION, status));
+  if (summary.rank == 0) write_report(report, first);
+  log_conf_complaints(speaks ? Level::kNotice : Level::kInfo, summary);
+}
+
+void log_details(const InitSummary& summary, const CommShape& shape, PeerTable& peers) {
+  log(Level::kInfo, text("rank {} of {} is ready, on the {} executor; not handed over, since {}",
+                         summary.rank, summary.ranks, shape.choice.name(), summary.reason));
   if (const auto ignored = ignored_variables(); !ignored.empty()) {
     log(Level::kInfo, "these variables have no effect: " + join(ignored, ", "));
   }
-  for (const Neighbour& neighbour : assembly.neighbours) {
-    log(Level::kInfo, neighbour.link.describe(assembly.rank(), neighbour.peer.rank));
-  }
-  for (std::size_t ring = 0; assembly.rank() == 0 && ring < assembly.rings.size(); ++ring) {
-    log(Level::kInfo, text("ring {}: {}", ring, ring_text(assembly.rings[ring])));
+  for (const auto& [rank, path] : shape.neighbours)
+    log(Level::kInfo, peers.at(rank).link.describe(summary.rank, rank));
+  for (std::size_t ring = 0; summary.rank == 0 && ring < shape.rings.size(); ++ring) {
+    log(Level::kInfo, text("ring {}: {}", ring, ring_text(shape.rings[ring])));
   }
 }
 
 }  // namespace
 
-void log_init(const Outcome& outcome) {
-  const Assembly& assembly = outcome.assembly;
-  const bool speaks = assembly.rank() == 0;
-  Logged& logged = of_this_process<Logged>();
-  // In a process with several ranks, rank 0 need not be the first to get here.
-  const bool has_rank_0 = !speaks && !assembly.rank_table.identities.empty() &&
-                          assembly.rank_table.identities[0].process ==
-                              assembly.rank_table.identities[assembly.rank()].process;
-  const bool first = !has_rank_0 && !logged.status.exchange(true);
-  log(speaks && first ? Level::kStatus : Level::kInfo, status_line(outcome));
-  if (speaks) write_report(outcome, first);
-  log_conf_complaints(speaks && first ? Level::kNotice : Level::kInfo, outcome);
-  if (outcome.nccl_version != 0) return;
-
-  log_details(outcome);
-  for (const LinkInfo& info :
-       links_on(assembly.rings, {outcome.links.begin(), outcome.links.end()})) {
-    if (info.complaint.empty() || has_rank_0 || logged.slowness.exchange(true) || !speaks) continue;
-    log(Level::kNotice, "this job is slower than it could be: " + info.complaint);
+void log_init(const InitSummary& summary, const CommShape& shape, PeerTable& peers,
+              const Topology& topology, const std::vector<LinkInfo>& links) {
+  std::map<std::string, int> pairs;
+  for (const LinkInfo& link : links) ++pairs[link.route];
+  std::string status =
+      text("is active: {} on the {} executor", ranks_text(summary), shape.choice.name());
+  for (const auto& [route, count] : pairs)
+    status += text(", {} pair{} by {}", count, count == 1 ? "" : "s", route);
+  log_status(summary, status, [&] {
+    const bool on_gpu = shape.choice.kind != ExecutorChoice::Kind::kCpu;
+    Json report = report_of(summary);
+    report.update({{"device", on_gpu ? "cuda" : "cpu"},
+                   {"executor", shape.choice.name()},
+                   {"rings", shape.rings}});
+    for (const LinkInfo& link : links) {
+      report["links"].push_back(
+          json_of(link, on_gpu ? Json(topology.path(link.from, link.to).name()) : Json()));
+    }
+    return report;
+  });
+  log_details(summary, shape, peers);
+  for (const LinkInfo& link : links_on(shape.rings, links)) {
+    if (link.complaint.empty() || leaves_it_to_rank_0(summary)) continue;
+    if (of_this_process<Logged>().slowness.exchange(true) || summary.rank != 0) return;
+    log(Level::kNotice, "this job is slower than it could be: " + link.complaint);
   }
 }
 
-void log_bypass(int rank, int ranks, int nccl_version) {
-  log_init({Assembly(rank, ranks), Topology({}, {}), {}, "", "GANGWAY_MODE=off", nccl_version});
+void log_hand_over(const InitSummary& summary) {
+  const int version = summary.nccl_version;
+  log_status(summary,
+             text("hands {} over to NCCL {}.{}.{}: {}", ranks_text(summary), version / 10000,
+                  version / 100 % 100, version % 100, summary.reason),
+             [&] { return report_of(summary); });
 }
 
 }  // namespace gangway

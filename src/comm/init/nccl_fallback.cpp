@@ -1,6 +1,11 @@
 #include "comm/init/nccl_fallback.h"
 
+#include <sys/stat.h>
+
 #include <map>
+
+#include "base/log.h"
+#include "base/settings.h"
 
 namespace gangway {
 namespace {
@@ -35,7 +40,49 @@ Decision unless_nccl_would_fail(std::span<const PeerInfo> infos, std::string rea
   return {Decision::kHandOver, std::move(reason)};
 }
 
+// What each rank found when it looked for NCCL.
+struct LoadedNccl {
+  int version = 0;
+  std::string failure;
+
+  static auto fields(auto& self) { return std::tie(self.version, self.failure); }
+};
+
+Status require_one_nccl(std::span<const LoadedNccl> loaded) {
+  for (std::size_t rank = 0; rank < loaded.size(); ++rank) {
+    const auto& [version, failure] = loaded[rank];
+    if (version == 0) return fail(cause::kNcclNotFound, "rank {}: {}", rank, failure);
+    if (version != loaded[0].version) {
+      return fail(cause::kNcclNotFound, "rank 0 has NCCL {} and rank {} has {}", loaded[0].version,
+                  rank, version);
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+NcclView NcclView::local(const Identity& identity) {
+  struct stat shared_memory {};
+  struct stat network {};
+  ::stat("/dev/shm", &shared_memory);
+  ::stat("/proc/self/ns/net", &network);
+  const std::string host = setting::kHostId.value();
+  return {host.empty() ? host_name() + identity.boot_id : host, shared_memory.st_dev,
+          text("{} {}", identity.boot_id, network.st_ino)};
+}
+
+// NCCL takes ranks of one host name and /dev/shm for neighbours, and tries no other way for them.
+std::optional<NcclObstacle> nccl_obstacle(const PeerInfo& a, const PeerInfo& b, bool withheld) {
+  if (a.nccl_view.host != b.nccl_view.host) return std::nullopt;
+  if (same_gpu(a.identity, b.identity)) return NcclObstacle{cause::kDuplicateGpu.id, "share a GPU"};
+  if (a.nccl_view.shared_memory != b.nccl_view.shared_memory) return std::nullopt;
+  if (a.nccl_view.network != b.nccl_view.network) {
+    return NcclObstacle{cause::kNetNamespacePrivate.id, "share /dev/shm but no network namespace"};
+  }
+  if (!withheld) return std::nullopt;
+  return NcclObstacle{cause::kPeerGpuHidden.id, "share /dev/shm but cannot open each other's GPUs"};
+}
 
 int find_withheld_neighbour(std::span<const PeerInfo> infos, int rank, const Machine& view) {
   // Without NVML nothing is known.
@@ -47,8 +94,8 @@ int find_withheld_neighbour(std::span<const PeerInfo> infos, int rank, const Mac
 }
 
 Result<std::optional<Decision>> decide_by_settings(std::span<const PeerInfo> infos) {
-  const int on = first_rank(infos, [](const PeerInfo& info) { return info.mode() == Mode::kOn; });
-  const int off = first_rank(infos, [](const PeerInfo& info) { return info.mode() == Mode::kOff; });
+  const int on = first_rank(infos, [](const PeerInfo& info) { return info.mode == Mode::kOn; });
+  const int off = first_rank(infos, [](const PeerInfo& info) { return info.mode == Mode::kOff; });
   if (on >= 0 && off >= 0) {
     return fail(cause::kModeMismatch, "GANGWAY_MODE is on for rank {} and off for rank {}", on,
                 off);
@@ -100,6 +147,17 @@ Decision decide_by_routes(std::span<const PeerInfo> infos, const Topology& topol
     if (path.kind > Path::Kind::kSeveralPciSwitches) return keep("their path is " + path.name());
   }
   return {Decision::kHandOver, "NCCL joins all of these GPUs by P2P"};
+}
+
+Result<int> agree_on_nccl(const NcclFallback& fallback, Session& session, Decision& decision) {
+  const Result<int> version = fallback.load();
+  GW_ASSIGN(const auto loaded, session.all_gather(LoadedNccl{
+                                   version.value_or(0), version ? "" : version.error().detail}));
+  const Status found = require_one_nccl(loaded);
+  if (found) return *version;
+  if (decision.choice == Decision::kMustHandOver) return fail(found.error());
+  decision = {Decision::kKeep, "there is no NCCL to hand over to: " + found.error().detail};
+  return 0;
 }
 
 }  // namespace gangway

@@ -18,6 +18,8 @@ struct NcclView {
 
   static auto fields(auto& self) { return std::tie(self.host, self.shared_memory, self.network); }
   bool operator==(const NcclView&) const = default;
+
+  static NcclView local(const Identity& identity);
 };
 
 // What a rank tells all others first.
@@ -25,7 +27,7 @@ struct PeerInfo {
   Identity identity;
   SocketName name{};  // Before there is such a socket, so that others can always clear it away.
   NcclView nccl_view{};
-  std::uint8_t mode_number = 0;
+  Mode mode = Mode::kAuto;
   bool requires_routes = false;
   bool holds_root = false;
   bool wants_report = false;
@@ -38,24 +40,13 @@ struct PeerInfo {
   int withheld_neighbour = -1;
 
   static auto fields(auto& self) {
-    return std::tie(self.identity, self.name, self.nccl_view, self.mode_number,
-                    self.requires_routes, self.holds_root, self.wants_report, self.has_one_queue,
-                    self.most_blocks, self.nccl_has_fast_network, self.conf_complaints);
+    return std::tie(self.identity, self.name, self.nccl_view, self.mode, self.requires_routes,
+                    self.holds_root, self.wants_report, self.has_one_queue, self.most_blocks,
+                    self.nccl_has_fast_network, self.conf_complaints);
   }
-
-  Mode mode() const { return static_cast<Mode>(mode_number); }
 
   // From this process's surroundings and settings.
   static Result<PeerInfo> local(const std::optional<cuda::Context>& gpu);
 };
-
-// Why NCCL cannot join two ranks at all.
-struct NcclObstacle {
-  std::string_view cause;  // A diagnosis's id.
-  std::string_view words;  // They follow "ranks A and B".
-};
-
-// `withheld` if either cannot open the other's GPU.
-std::optional<NcclObstacle> nccl_obstacle(const PeerInfo& a, const PeerInfo& b, bool withheld);
 
 }  // namespace gangway

@@ -26,8 +26,11 @@ struct WireResult {
   static auto fields(auto& self) { return std::tie(self.failure, self.value); }
 };
 
+ControlPlane& control_of(const Communicator& parent) { return parent.resources().peers->control(); }
+
 template <class T>
-void send_result(Assembly& parent, int to, const std::string& tag, const Result<T>& result) {
+void send_result(const Communicator& parent, int to, const std::string& tag,
+                 const Result<T>& result) {
   WireResult<T> sent{std::nullopt, result.value_or(T{})};
   if (!result) {
     Error error = result.error();
@@ -37,28 +40,28 @@ void send_result(Assembly& parent, int to, const std::string& tag, const Result<
     error.code = Code::kRemote;
     sent.failure = SentError::from(error);
   }
-  parent.control->send_tagged(to, tag, wire::encode(sent));
+  control_of(parent).send_tagged(to, tag, wire::encode(sent));
 }
 
 template <class T>
-Result<T> receive_result(Assembly& parent, int from, const std::string& tag) {
-  // All but wishes come from a rank that has first had to wait for others.
-  const auto guard =
-      parent.monitor->watch_wait({.needed = {from},
-                                  .awaited = from,
-                                  .awaited_reports_timeouts = !std::is_same_v<T, SplitRequest>});
-  GW_ASSIGN(const std::string body, parent.control->receive_tagged(from, tag));
+Result<T> receive_result(const Communicator& parent, int from, const std::string& tag) {
+  // All but requests come from a rank that has first had to wait for others.
+  const auto guard = parent.resources().monitor->watch_wait(
+      {.needed = {from},
+       .awaited = from,
+       .awaited_reports_timeouts = !std::is_same_v<T, SplitRequest>});
+  GW_ASSIGN(const std::string body, control_of(parent).receive_tagged(from, tag));
   GW_ASSIGN(auto sent, wire::decode<WireResult<T>>(body));
   if (sent.failure) return fail(sent.failure->open());
   return std::move(sent.value);
 }
 
-Result<std::vector<SplitRequest>> gather_requests(Assembly& parent, const std::string& tag,
-                                                  SplitRequest own) {
+Result<std::vector<SplitRequest>> gather_requests(const Communicator& parent,
+                                                  const std::string& tag, SplitRequest own) {
   // A slow rank must not hide a dead one.
   std::vector<int> all(parent.ranks());
   std::iota(all.begin(), all.end(), 0);
-  const auto guard = parent.monitor->watch_wait({.needed = std::move(all)});
+  const auto guard = parent.resources().monitor->watch_wait({.needed = std::move(all)});
   std::vector<SplitRequest> requests{own};
   for (int rank = 1; rank < parent.ranks(); ++rank) {
     GW_ASSIGN(requests.emplace_back(), receive_result<SplitRequest>(parent, rank, tag));
@@ -66,7 +69,8 @@ Result<std::vector<SplitRequest>> gather_requests(Assembly& parent, const std::s
   return requests;
 }
 
-Result<Members> answer_requests(Assembly& parent, const std::string& tag, SplitRequest own) {
+Result<Members> answer_requests(const Communicator& parent, const std::string& tag,
+                                SplitRequest own) {
   const auto requests = gather_requests(parent, tag, own);
   std::map<int, std::set<std::pair<int, int>>> colours;
   for (int rank = 0; requests && rank < parent.ranks(); ++rank) {
@@ -84,21 +88,21 @@ Result<Members> answer_requests(Assembly& parent, const std::string& tag, SplitR
   }
   // This rank may have no further part, and end at once.
   for (int rank = 1; requests && rank < parent.ranks(); ++rank) {
-    const auto guard = parent.monitor->watch_wait({.awaited = rank});
-    GW_TRY(parent.control->flush(rank));
+    const auto guard = parent.resources().monitor->watch_wait({.awaited = rank});
+    GW_TRY(control_of(parent).flush(rank));
   }
   return answer_for(0);
 }
 
-Result<std::string> broadcast_fresh_id(Assembly& parent, const std::string& tag,
+Result<std::string> broadcast_fresh_id(const Communicator& parent, const std::string& tag,
                                        const Members& members) {
   const auto id = make_fresh_id();
   Result<std::string> packed = id.map(
       [](const UniqueId& fresh) { return std::string(fresh.pack().data(), sizeof(PackedId)); });
   // All are reached first, so that all hear the same.
   for (const int member : std::span(members).subspan(1)) {
-    const auto guard = parent.monitor->watch_wait({.awaited = member});
-    if (const Status reached = packed ? parent.control->connect(member) : Status(); !reached) {
+    const auto guard = parent.resources().monitor->watch_wait({.awaited = member});
+    if (const Status reached = packed ? control_of(parent).connect(member) : Status(); !reached) {
       packed = fail(reached.error());
       dismiss_root(*id);
     }
@@ -109,17 +113,18 @@ Result<std::string> broadcast_fresh_id(Assembly& parent, const std::string& tag,
 
 }  // namespace
 
-Result<Members> agree_on_split(Assembly& parent, const std::string& tag, int colour, int key) {
+Result<Members> agree_on_split(const Communicator& parent, const std::string& tag, int colour,
+                               int key) {
   if (parent.rank() == 0) return answer_requests(parent, tag, {colour, key});
   send_result<SplitRequest>(parent, 0, tag, SplitRequest{colour, key});
   return receive_result<Members>(parent, 0, tag);
 }
 
-Result<InitRequest> prepare_child(Assembly& parent, const std::string& tag,
+Result<InitRequest> prepare_child(const Communicator& parent, const std::string& tag,
                                   const Members& members) {
   const auto own = std::ranges::find(members, parent.rank());
   if (own == members.end()) return fail(Code::kRemote, "this rank is not among the new ones");
-  HealthMonitor& monitor = *parent.monitor;
+  HealthMonitor& monitor = *parent.resources().monitor;
   // The new rank 0 is the last to be answered, so no member can end in good order before then.
   const auto child = std::make_shared<ChildInit>(ChildInit{
       monitor.timeouts(), monitor.watch_wait({.needed = members}),
@@ -130,9 +135,9 @@ Result<InitRequest> prepare_child(Assembly& parent, const std::string& tag,
   PackedId packed{};
   sent.copy(packed.data(), packed.size());
   GW_ASSIGN(UniqueId id, UniqueId::unpack(packed));
-  InitRequest request{std::move(id), static_cast<int>(own - members.begin()),
-                      static_cast<int>(members.size()),
-                      parent.gpu ? std::optional(parent.gpu->context()) : std::nullopt};
+  InitRequest request{
+      std::move(id), static_cast<int>(own - members.begin()), static_cast<int>(members.size()),
+      parent.resources().gpu ? std::optional(parent.resources().gpu->context()) : std::nullopt};
   request.parent = child;
   return request;
 }

@@ -1,5 +1,6 @@
 #include "diagnose/doctor/forecast.h"
 
+#include "comm/init/nccl_fallback.h"
 #include "diagnose/pattern.h"
 
 namespace gangway::diagnose {

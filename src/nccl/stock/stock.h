@@ -1,6 +1,6 @@
 #pragma once
 
-#include "comm/init/init.h"
+#include "comm/init/nccl_fallback.h"
 #include "nccl/boundary.h"
 
 // The program's own NCCL, which communicators are handed over to.
