@@ -3,7 +3,7 @@ project(gangway VERSION 0.1.0 LANGUAGES CXX)
 
 option(GANGWAY_CUDA "Build the GPU kernels if nvcc is found" ON)
 set(GANGWAY_CUDA_ARCHITECTURES "all-major" CACHE STRING
-    "all-major, or compute capabilities such as 80;90. The last also gets PTX")
+    "all-major, native, or compute capabilities such as 80;90. The last also gets PTX")
 option(GANGWAY_TESTS "Build the tests and benchmarks" OFF)
 set(GANGWAY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 option(GANGWAY_FUZZ "With clang and GANGWAY_SANITIZE, build tests/fuzzer" OFF)
@@ -29,10 +29,12 @@ function(require variable package)
 endfunction()
 find_library(SODIUM_ARCHIVE libsodium.a)
 require(SODIUM_ARCHIVE libsodium-dev)
+find_library(ZLIB_ARCHIVE libz.a)
+require(ZLIB_ARCHIVE zlib1g-dev)
 set(headers fmt/core.h tl/expected.hpp sodium.h CLI/CLI.hpp nlohmann/json.hpp re2/re2.h pugixml.hpp
-            yaml-cpp/yaml.h zlib.h)
+            yaml-cpp/yaml.h zlib.h utf8cpp/utf8.h)
 set(packages libfmt-dev libexpected-dev libsodium-dev libcli11-dev nlohmann-json3-dev libre2-dev
-             libpugixml-dev libyaml-cpp-dev zlib1g-dev)
+             libpugixml-dev libyaml-cpp-dev zlib1g-dev libutfcpp-dev)
 
 # What every target of ours is compiled and linked with.
 add_library(gangway_options INTERFACE)

@@ -62,6 +62,8 @@ def conformance(suite: Suite, sharing: Sharing) -> None:
     # On several GPUs it depends on whether each rank has one of its own.
     executor = {"GANGWAY_TEST_EXECUTOR": sharing.executor} if sharing.gpus == 1 else {}
     jobs = [own_tests(suite, group, executor) for group in groups]
+    alone: Command = [suite.gangway, "broker", "--", suite.build / "tests/link_tests"]
+    jobs.append(Job("the link layer alone", alone, "[  PASSED  ] 4 tests", r"^\[ +OK \]"))
     run_jobs(suite, sharing, jobs, together=False)
 
 

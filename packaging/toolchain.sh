@@ -25,7 +25,7 @@ conda_packages=("gxx_impl_$conda_platform=14" "sysroot_$conda_platform=2.28" cud
   cuda-nvcc-tools cuda-nvvm-impl cuda-crt-dev_linux-64 cuda-cudart-dev_linux-64 cuda-cccl_linux-64)
 debian_packages=(libfmt-dev libexpected-dev libsodium-dev libcli11-dev nlohmann-json3-dev libre2-dev
   libre2-9 libpugixml-dev libyaml-cpp-dev zlib1g-dev libucx-dev libucx0
-  libgtest-dev librapidcheck-dev)
+  libutfcpp-dev libgtest-dev librapidcheck-dev)
 
 rm -rf "$home"
 mkdir -p "$home"/apt/{lists,archives}/partial
@@ -58,7 +58,7 @@ rm -r "$home/apt"
 
 mkdir "$home/licences"
 for name in libfmt-dev libexpected-dev libsodium-dev libcli11-dev nlohmann-json3-dev libre2-9 \
-  libpugixml-dev libyaml-cpp-dev zlib1g-dev libucx0; do
+  libpugixml-dev libyaml-cpp-dev zlib1g-dev libutfcpp-dev libucx0; do
   cp "$home/debian/usr/share/doc/$name/copyright" "$home/licences/${name%-dev}"
 done
 

@@ -53,10 +53,13 @@ endif()
 
 # The tests that need a GPU, on the simulator.
 function(add_simulated_test name machine)
-  set(simulator ${CMAKE_CURRENT_BINARY_DIR}/simulator)
-  file(MAKE_DIRECTORY ${simulator}/${name})
   list(JOIN ARGN : filter)
   add_test(NAME simulated.${name} COMMAND conformance_tests --gtest_filter=${filter})
+  run_on_simulator(${name} ${machine})
+endfunction()
+function(run_on_simulator name machine)
+  set(simulator ${CMAKE_CURRENT_BINARY_DIR}/simulator)
+  file(MAKE_DIRECTORY ${simulator}/${name})
   set_tests_properties(simulated.${name} PROPERTIES TIMEOUT 600 LABELS simulated ENVIRONMENT
     "LD_LIBRARY_PATH=${simulator};SIMULATED_STATE=${simulator}/${name};SIMULATED_MACHINE=${machine}")
 endfunction()
@@ -86,6 +89,20 @@ if(NOT GANGWAY_SANITIZE)
     [[{"gpus": 4, "nvlinks": [ [0, 2, 2], [2, 1, 2], [1, 3, 2], [3, 0, 2], [0, 1, 1] ]}]]
     Routes/*/direct_4 Routes/*/relay_4)
 endif()
+
+# The link layer on its own: once with whatever this machine has, and once with all four routes.
+add_executable(link_tests link/link_test.cpp)
+target_link_libraries(link_tests PRIVATE gangway_link GTest::gtest_main)
+add_dependencies(link_tests nccl)
+set(link_command gangway broker --skip-check -- $<TARGET_FILE:link_tests>)
+add_test(NAME link.this_machine COMMAND ${link_command})
+add_test(NAME simulated.link COMMAND ${link_command})
+run_on_simulator(link [[{"gpus": 1}]])
+set_tests_properties(simulated.link PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED)
+set_tests_properties(link.this_machine PROPERTIES LABELS link)
+
+add_executable(causes_page tools/causes_page.cpp)
+target_link_libraries(causes_page PRIVATE gangway_base)
 
 find_path(INCLUDE_RAPIDCHECK rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)

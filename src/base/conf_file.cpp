@@ -1,6 +1,7 @@
 #include "base/conf_file.h"
 
 #include <sys/stat.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <sstream>
@@ -57,9 +58,7 @@ void read_assignments(const std::string& file, bool expected, ConfFiles& into) {
         text("{} is ignored: it is no readable UTF-8 file below 1 MiB", file));
     return;
   }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string lines =
-      content->substr(content->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  std::string lines = content->substr(utf8::starts_with_bom(*content) ? sizeof utf8::bom : 0);
   std::ranges::replace(lines, '\r', '\n');
   bool complained = false;
   std::istringstream stream(lines);

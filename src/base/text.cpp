@@ -1,10 +1,9 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -15,39 +14,31 @@ std::string format_packed(fmt::string_view pattern, fmt::format_args arguments) 
   return fmt::vformat(pattern, arguments);
 }
 
-CodePoint first_code_point(std::string_view utf8) {
-  const auto lead = static_cast<unsigned char>(utf8.front());
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t bytes = std::countl_one(lead);
-  if (bytes < 2 || bytes > 4 || bytes > utf8.size()) return {};
-  char32_t code = lead & (0x7fU >> bytes);
-  for (const unsigned char next : utf8.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6 | (next & 0x3fU);
-  }
-  constexpr std::array<char32_t, 3> kLeast{0x80, 0x800, 0x10000};
-  const bool valid = code >= kLeast[bytes - 2] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11;
-  return valid ? CodePoint{code, bytes} : CodePoint{};
+std::string decode_utf8(std::string_view bytes) { return utf8::replace_invalid(bytes); }
+
+char32_t take_letter(std::string_view& decoded) {
+  const char* next = decoded.data();
+  const char32_t letter = utf8::unchecked::next(next);
+  decoded.remove_prefix(next - decoded.data());
+  return letter;
 }
 
-bool CodePoint::steers() const {
-  return (code < 0x20 && code != '\n') || (code >= 0x7f && code < 0xa0) ||
-         (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
-         code == 0xfffe || code == 0xffff;
+bool steers_terminal(char32_t letter) {
+  return (letter < 0x20 && letter != '\n') || (letter >= 0x7f && letter < 0xa0) ||
+         (letter >= 0x2028 && letter <= 0x202e) || (letter >= 0x2066 && letter <= 0x2069) ||
+         letter == 0xfffe || letter == 0xffff;
 }
 
 std::string printable(std::string_view raw) {
+  const std::string decoded = decode_utf8(raw);
   std::string safe;
-  while (!raw.empty()) {
-    const CodePoint letter = first_code_point(raw);
-    if (!letter.steers()) {
-      safe += raw.substr(0, letter.bytes);
-    } else if (letter.bytes == 1) {
-      safe += text("\\x{:02x}", static_cast<unsigned char>(raw.front()));
+  for (std::string_view rest = decoded; !rest.empty();) {
+    const std::uint32_t letter = take_letter(rest);
+    if (steers_terminal(letter)) {
+      safe += letter < 0x80 ? text("\\x{:02x}", letter) : text("\\u{:04x}", letter);
     } else {
-      safe += text("\\u{:04x}", static_cast<std::uint32_t>(letter.code));
+      utf8::unchecked::append(letter, std::back_inserter(safe));
     }
-    raw.remove_prefix(letter.bytes);
   }
   return safe;
 }
@@ -56,19 +47,6 @@ std::string printable_line(std::string_view raw) {
   std::string line = printable(raw);
   std::ranges::replace(line, '\n', ' ');
   return line;
-}
-
-std::string json_string(std::string_view raw) {
-  std::string quoted = "\"";
-  for (const char letter : raw) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code >= 0x20 && code < 0x7f && letter != '"' && letter != '\\') {
-      quoted += letter;
-    } else {
-      quoted += text("\\u{:04x}", code < 0x80 ? code : 0xfffd);
-    }
-  }
-  return quoted + '"';
 }
 
 std::string_view trim(std::string_view raw) {

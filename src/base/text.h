@@ -19,25 +19,17 @@ std::string text(fmt::format_string<const Args&...> pattern, const Args&... argu
   return format_packed(pattern, fmt::make_format_args(arguments...));
 }
 
-// A byte that begins no valid letter reads as a NUL.
-struct CodePoint {
-  char32_t code = 0;
-  std::size_t bytes = 1;
+// The one place where bytes become text. Whatever is not UTF-8 becomes U+FFFD.
+std::string decode_utf8(std::string_view bytes);
+// Removes the first letter of a decoded text that is not empty, and returns it.
+char32_t take_letter(std::string_view& decoded);
+// Controls other than the newline, and letters that turn the direction of writing.
+bool steers_terminal(char32_t letter);
 
-  // Controls other than the newline, and what turns the direction of writing.
-  bool steers() const;
-};
-
-// `utf8` is not empty.
-CodePoint first_code_point(std::string_view utf8);
-
-// Replaces such letters and stray bytes, so that foreign text cannot steer a terminal.
+// Decodes, and writes such letters as escapes, so that foreign text cannot steer a terminal.
 std::string printable(std::string_view raw);
 // The same with blanks for newlines, so that it cannot start a line of its own either.
 std::string printable_line(std::string_view raw);
-
-// In quotes, with whatever is not ASCII replaced.
-std::string json_string(std::string_view raw);
 
 std::string_view trim(std::string_view raw);
 std::string lowercase(std::string_view raw);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/sent_error.h"
+#include "rendezvous/compress.h"
 #include "rendezvous/job_id.h"
 
 // Init is a few rounds, in each of which every rank sends the root a Request and gets a Reply.
@@ -32,7 +33,7 @@ struct Request {
 };
 
 struct Reply {
-  std::string contributions;  // Condensed, and by rank or as wanted.
+  Compressed contributions;  // By rank, or as wanted.
   std::optional<SentError> failure;
 
   static auto fields(auto& self) { return std::tie(self.contributions, self.failure); }

@@ -85,15 +85,19 @@ void Root::answer() {
   all.reserve(members_.size());
   for (auto& [rank, member] : members_)
     all.push_back(*std::exchange(member.contribution, std::nullopt));
-  const Reply whole{compress_contributions(all), std::nullopt};
+  const auto reply_with = [](const std::vector<std::string>& contributions) {
+    auto compressed = Compressed::of(contributions);
+    return compressed ? Reply{std::move(*compressed), {}}
+                      : Reply{{}, SentError::from(compressed.error())};
+  };
+  const Reply whole = reply_with(all);
   const auto reply_to = [&](const Member& member) {
     std::vector<std::string> some;
     for (const int wanted : member.wanted.value_or(std::vector<int>())) {
       if (wanted >= 0 && wanted < ranks_) some.push_back(all[wanted]);
     }
-    const Reply part{compress_contributions(some), std::nullopt};
     // A rank that has gone shows in the next round, or to the peers that need it.
-    member.connection.send(member.wanted ? part : whole, deadline_);
+    member.connection.send(member.wanted ? reply_with(some) : whole, deadline_);
   };
   // This process hears last. Otherwise it could go on and die, and take with it the answer that
   // tells the others what it has left behind.

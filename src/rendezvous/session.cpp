@@ -64,7 +64,7 @@ Result<std::vector<std::string>> Session::run_round(Request request) {
   root_knows_ = true;
   GW_ASSIGN(const Reply reply, ask(std::move(request), deadline(), kGrace));
   if (reply.failure) return fail(reply.failure->open());
-  GW_ASSIGN(auto contributions, decompress_contributions(reply.contributions));
+  GW_ASSIGN(auto contributions, reply.contributions.open());
   if (contributions.size() != expected) {
     return fail(Code::kRemote, "the root answered for {} ranks", contributions.size());
   }

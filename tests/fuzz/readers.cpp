@@ -1,5 +1,12 @@
 #include "fuzz/readers.h"
 
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "diagnose/program/nccl_traces.h"
 #include "diagnose/read/paste.h"
 #include "diagnose/report/report.h"
 #include "diagnose/topo/formats.h"
@@ -85,6 +92,22 @@ int feed_guest_map(std::string_view input) {
   return show(tree_for_guest(small_machine(), input).and_then(diagnose::Hardware::from));
 }
 
+int feed_elf(std::string_view input) {
+  const Descriptor file(::memfd_create("elf", 0));
+  insist(std::cmp_equal(::write(file.get(), input.data(), input.size()), input.size()),
+         "it is stored");
+  const std::string path = text("/proc/self/fd/{}", file.get());
+  const auto elf = diagnose::program::ElfFile::open(path);
+  return elf && find_traces(*elf, path) ? 1 : 0;
+}
+
+// A library of glibc's that has little more than its headers and tables.
+std::vector<std::string> elf_seeds() {
+  link_map* library = nullptr;
+  ::dlinfo(::dlopen("libdl.so.2", RTLD_LAZY), RTLD_DI_LINKMAP, static_cast<void*>(&library));
+  return {read_small_file(library->l_name).value()};
+}
+
 }  // namespace
 
 std::vector<FuzzTarget> reader_targets() {
@@ -92,6 +115,7 @@ std::vector<FuzzTarget> reader_targets() {
   constexpr int kInputs = 600;
   return {
       {"paste", feed_paste, paste_seeds, kInputs},
+      {"elf", feed_elf, elf_seeds, kInputs},
       {"xml", feed_xml, [] { return Seeds{kTree}; }, kInputs},
       {"matrix", feed_matrix, [] { return Seeds{kMatrix}; }, kInputs},
       {"job", feed_job,

@@ -122,20 +122,18 @@ std::vector<std::string> root_message_seeds() {
   const SentError failure{2, "peer-lost", "rank 1"};
   return {framed(Request{2, "host", 1000, 500, false, "card", std::nullopt}) +
               framed(Request{2, "host", 1000, 500, true, "", failure}),
-          framed(Reply{"a", failure})};
+          framed(Reply{{1, "a"}, failure})};
 }
 
-int feed_digest(std::string_view input) {
-  const auto all = decompress_contributions(input);
-  if (all)
-    insist(decompress_contributions(compress_contributions(*all)).value() == *all,
-           "it condenses again");
+int feed_compressed(std::string_view input) {
+  const auto all = wire::decode<Compressed>(input).and_then(&Compressed::open);
+  if (all) insist(Compressed::of(*all).and_then(&Compressed::open) == *all, "it compresses again");
   return all ? 1 : 0;
 }
 
-std::vector<std::string> digest_seeds() {
-  return {compress_contributions(
-      std::vector<std::string>{"rank 0 of many", "rank 1 of many", "", std::string(300, 'x')})};
+std::vector<std::string> compressed_seeds() {
+  return {wire::encode(
+      Compressed::of({"rank 0 of many", "rank 1 of many", "", std::string(300, 'x')}).value())};
 }
 
 int feed_unique_id(std::string_view input) {
@@ -176,7 +174,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> targets = [] {
     std::vector<FuzzTarget> all{{"broker_requests", feed_broker_requests, broker_request_seeds},
                                 {"broker_report", feed_broker_report, broker_report_seeds},
-                                {"digest", feed_digest, digest_seeds},
+                                {"compressed", feed_compressed, compressed_seeds},
                                 {"doorbell", feed_doorbell, doorbell_seeds},
                                 {"handshake", feed_handshake, handshake_seeds},
                                 {"root_messages", feed_root_messages, root_message_seeds},

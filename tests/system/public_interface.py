@@ -37,11 +37,8 @@ def settings():
 
 
 def causes():
-    for page, rest in (("causes.md", ""), ("run.md", " (?:fault|note) ")):
-        rows = re.findall(
-            rf"^\| `([a-z0-9-]+)` \|{rest}", (SOURCE / "docs" / page).read_text(), re.MULTILINE
-        )
-        yield from (f"cause {name}" for name in rows)
+    page = (SOURCE / "docs/causes.md").read_text()
+    return (f"cause {name}" for name in re.findall(r"^\| `([a-z0-9-]+)` \|", page, re.MULTILINE))
 
 
 def fields(prefix, value):

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import SOURCE
+from harness import BUILD, SOURCE, run
 
 
 def test_each_folder_uses_only_those_above_it():
@@ -15,18 +15,11 @@ def test_each_folder_uses_only_those_above_it():
             assert used <= set(layers[: index + 1]), path
 
 
-def test_every_cause_is_listed_and_documented():
-    files = ("src/cause/catalogue.h", "src/base/resource_limits.h")
-    catalogue = "".join((SOURCE / file).read_text() for file in files)
-    causes = dict(re.findall(r'Cause (k\w+)\{\s*"([a-z0-9-]+)"', catalogue))
-    assert sorted(re.findall(r"&(k\w+)", catalogue)) == sorted(causes)
-    diagnoses = (SOURCE / "src/cause/diagnoses.h").read_text()
-    assert sorted(re.findall(r"&(k\w+)", diagnoses)) == sorted(
-        re.findall(r"Diagnosis (k\w+)\{", diagnoses)
-    )
-    causes |= dict(re.findall(r'Diagnosis (k\w+)\{\s*"([a-z0-9-]+)"', diagnoses))
+def test_the_page_of_causes_is_that_of_the_registry():
     page = (SOURCE / "docs/causes.md").read_text()
-    assert sorted(re.findall(r"^\| `([a-z0-9-]+)`", page, re.MULTILINE)) == sorted(causes.values())
+    assert page == run(BUILD / "tests/causes_page").stdout
+    ids = re.findall(r"^\| `([a-z0-9-]+)`", page, re.MULTILINE)
+    assert len(ids) == len(set(ids))
 
 
 def test_every_setting_is_documented():

@@ -11,6 +11,9 @@ namespace {
 
 TEST(Text, ControlCodesBecomeText) {
   EXPECT_EQ(printable("a\x1b[2Jb\r\xc2\x9b\nü"), "a\\x1b[2Jb\\x0d\\u009b\nü");
+  EXPECT_EQ(printable("a\x9b"
+                      "b\xe2\x82"),
+            "a\ufffdb\ufffd");
 }
 
 TEST(Settings, ReadAsPeopleTypeThem) {
@@ -36,9 +39,9 @@ TEST(Settings, ABadValueIsQuoted) {
 }
 
 TEST(Wire, OnlyTheWholeMessageDecodes) {
-  const std::string bytes = wire::encode(Reply{"one", SentError{2, "id", "why"}});
+  const std::string bytes = wire::encode(Reply{{3, "one"}, SentError{2, "id", "why"}});
   const auto reply = must(wire::decode<Reply>(bytes));
-  EXPECT_EQ(reply.contributions, "one");
+  EXPECT_EQ(reply.contributions.deflated, "one");
   EXPECT_EQ(reply.failure.value_or(SentError{}).detail, "why");
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_FALSE(wire::decode<Reply>(bytes.substr(0, size))) << size;

@@ -51,13 +51,14 @@ TEST(UniqueId, HasRoomForTheAddressesOfAMachineWithManyCards) {
   EXPECT_EQ(must(UniqueId::unpack(id.pack())).root.hosts, id.root.hosts);
 }
 
-TEST(Digest, AThousandLikeContributionsCostLittleMoreThanTheirDifferences) {
+TEST(Compressed, AThousandLikeContributionsCostLittleMoreThanTheirDifferences) {
   std::vector<std::string> all{"", std::string(1000, 'x')};
   for (int rank = 0; rank < 1000; ++rank) all.push_back(text("{:-^200}", 1000 + rank));
-  const std::string condensed = compress_contributions(all);
-  EXPECT_LT(condensed.size(), 8000);
-  EXPECT_EQ(must(decompress_contributions(condensed)), all);
-  EXPECT_FALSE(decompress_contributions(condensed.substr(0, condensed.size() - 1)));
+  Compressed compressed = must(Compressed::of(all));
+  EXPECT_LT(compressed.deflated.size(), 8000);
+  EXPECT_EQ(must(compressed.open()), all);
+  compressed.deflated.pop_back();
+  EXPECT_FALSE(compressed.open());
 }
 
 TEST(Root, ServesAThousandRanksAndTellsEachOnlyWhatItAsks) {
@@ -103,7 +104,8 @@ TEST(Root, AnswersItsOwnProcessLast) {
   ASSERT_TRUE(poll_until(watched, deadline));
   ASSERT_EQ(watched[0].revents, 0);
   const Reply first = must(elsewhere.receive<Reply>(deadline));
-  EXPECT_TRUE(must(here.receive<Reply>(deadline)).contributions == first.contributions);
+  EXPECT_TRUE(must(here.receive<Reply>(deadline)).contributions.deflated ==
+              first.contributions.deflated);
   retire_root(id);
 }
 

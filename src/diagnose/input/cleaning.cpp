@@ -50,8 +50,12 @@ std::size_t sequence_length(std::string_view raw) {
     while (at < raw.size() && (is_digit(raw[at]) || raw[at] == ';' || raw[at] == '?')) ++at;
     return at;
   };
-  if (raw.starts_with("\x1b[")) return std::min(past_numbers(2) + 1, raw.size());
-  if (raw.starts_with("\x1b(")) return std::min<std::size_t>(3, raw.size());
+  // A sequence ends with an ASCII letter, so that no other letter is cut in two.
+  const auto past_last = [&](std::size_t at) {
+    return at < raw.size() && (raw[at] & 0x80) == 0 ? at + 1 : at;
+  };
+  if (raw.starts_with("\x1b[")) return past_last(past_numbers(2));
+  if (raw.starts_with("\x1b(")) return past_last(2);
   if (raw.starts_with("\x1b]")) {
     const std::size_t end = raw.find_first_of("\a\x1b", 2);
     if (end == raw.npos) return 2;
@@ -75,16 +79,18 @@ std::size_t take_special(std::string_view raw, std::string& clean) {
       return from.size();
     }
   }
-  const CodePoint letter = first_code_point(raw);
-  if (!letter.steers()) clean += raw.substr(0, letter.bytes);
-  // The no-break space of Latin-1.
-  if (raw.front() == '\xa0') clean += ' ';
-  return letter.bytes;
+  std::string_view rest = raw;
+  const bool is_kept = !steers_terminal(take_letter(rest));
+  const std::size_t length = raw.size() - rest.size();
+  if (is_kept) clean += raw.substr(0, length);
+  return length;
 }
 
 }  // namespace
 
-void clean_line(std::string_view raw, std::string& clean) {
+void clean_line(std::string_view bytes, std::string& clean) {
+  const std::string decoded = decode_utf8(bytes);
+  std::string_view raw = decoded;
   clean.clear();
   while (!raw.empty()) {
     std::size_t plain = 0;

@@ -1,5 +1,7 @@
 #include "diagnose/input/lines.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -13,12 +15,6 @@ namespace {
 constexpr std::size_t kLongestPiece = 256 * kKiB;
 constexpr std::size_t kMostHeldBytes = 256 * kKiB;
 constexpr std::size_t kNarrowestWrap = 40;
-
-void append_utf8(std::string& to, char32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  to += static_cast<char>(more == 0 ? code : (0xff80U >> more & 0xff) | code >> (6 * more));
-  for (int left = more; left-- > 0;) to += static_cast<char>(0x80 | (code >> (6 * left) & 0x3f));
-}
 
 std::size_t columns_of(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -65,13 +61,7 @@ std::size_t wrap_width(std::span<const std::pair<std::string, std::uint64_t>> li
 
 LineSplitter::Encoding LineSplitter::encoding_of(std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe")) return Encoding::kLittleEndian;
-  if (bytes.starts_with("\xfe\xff")) return Encoding::kBigEndian;
-  bytes = bytes.substr(0, 4 * kKiB);
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t at = 0; at < bytes.size(); ++at) zeros[at % 2] += bytes[at] == '\0' ? 1 : 0;
-  if (zeros[1] > bytes.size() / 4 && zeros[0] < zeros[1] / 8) return Encoding::kLittleEndian;
-  if (zeros[0] > bytes.size() / 4 && zeros[1] < zeros[0] / 8) return Encoding::kBigEndian;
-  return Encoding::kUtf8;
+  return bytes.starts_with("\xfe\xff") ? Encoding::kBigEndian : Encoding::kUtf8;
 }
 
 bool LineSplitter::looks_binary(std::string_view bytes) {
@@ -82,27 +72,24 @@ bool LineSplitter::looks_binary(std::string_view bytes) {
   return static_cast<std::size_t>(controls) > 16 + bytes.size() / 25;
 }
 
-// By hand, since iconv's UTF-16 is a module that slim images leave out.
+// A block may end within a letter, whose bytes then wait for the next.
 std::string LineSplitter::decode_wide(std::string_view bytes) {
   const std::string all = std::exchange(half_letter_, "").append(bytes);
   const std::size_t high = encoding_ == Encoding::kBigEndian ? 0 : 1;
-  const auto unit = [&](std::size_t at) -> char32_t {
-    return (all[at + high] & 0xff) << 8 | (all[at + 1 - high] & 0xff);
+  const auto has_surrogate = [&](std::size_t at, int kind) {
+    return (all[at + high] & 0xfc) == kind;
   };
-  std::string utf8;
+  std::u16string units;
   std::size_t at = 0;
-  for (; at + 2 <= all.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0xd800 >> 10) {
-      if (at + 4 > all.size()) break;
-      if (unit(at + 2) >> 10 != 0xdc00 >> 10) continue;
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(utf8, code);
+  for (; at + 2 <= all.size() && (at + 4 <= all.size() || !has_surrogate(at, 0xd8)); at += 2) {
+    const bool is_unpaired = has_surrogate(at, 0xd8) && !has_surrogate(at + 2, 0xdc);
+    units += static_cast<char16_t>(
+        is_unpaired ? 0xfffd : (all[at + high] & 0xff) << 8 | (all[at + 1 - high] & 0xff));
   }
   half_letter_ = all.substr(at);
-  return utf8;
+  std::string narrow;
+  utf8::unchecked::utf16to8(units.begin(), units.end(), std::back_inserter(narrow));
+  return narrow;
 }
 
 Status LineSplitter::feed(std::string_view bytes) {

@@ -20,7 +20,8 @@ struct Line {
 
 using LineSink = std::function<Status(const Line&)>;
 
-// Turns a file's bytes, in UTF-8 or UTF-16 and in blocks of any size, into lines.
+// Turns a file's bytes, in blocks of any size, into lines. It is UTF-8 unless it begins with the
+// byte-order mark of UTF-16.
 class LineSplitter {
  public:
   explicit LineSplitter(LineSink sink) : sink_(std::move(sink)) {}

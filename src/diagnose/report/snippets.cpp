@@ -1,5 +1,6 @@
 #include "diagnose/report/snippets.h"
 
+#include "diagnose/json.h"
 #include "diagnose/pattern.h"
 
 namespace gangway::diagnose {
@@ -129,7 +130,7 @@ std::string filled(const std::string& line, const Edit& edit, Launcher launcher)
       launcher == Launcher::kCompose ? replace_all(edit.value, R"(\$)", "$$") : edit.value;
   const std::string words = which == "name" ? printable_line(edit.name)
                             : which == "value"
-                                ? json_string(value)
+                                ? Json(value).dump(-1, ' ', true, Json::error_handler_t::replace)
                                 : shell_word(printable_line(edit.name + "=" + value));
   return line.substr(0, slot->begin) + words + filled(line.substr(slot->end), edit, launcher);
 }
