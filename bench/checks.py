@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from machine import Command, RunError, Sharing
@@ -51,7 +51,12 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
             suite.note("FAILED", claim, str(failure))
 
     with ThreadPoolExecutor(JOBS_AT_ONCE if together else 1) as pool:
-        list(pool.map(run, [job for job in jobs if suite.jobs.search(job.name)]))
+        futures = [pool.submit(run, job) for job in jobs if suite.jobs.search(job.name)]
+        # In short waits, since a signal that another thread takes does not wake this one.
+        while wait(futures, timeout=0.2).not_done:
+            pass
+        for future in futures:
+            future.result()
 
 
 def conformance(suite: Suite, sharing: Sharing) -> None:

@@ -66,6 +66,8 @@ class Sharing:
         return self.executor == "fused"
 
     def run(self, command: Command, seconds: int, **variables: str) -> Output:
+        if INTERRUPTED.is_set():
+            raise KeyboardInterrupt
         words = [str(word) for word in command]
         with subprocess.Popen(
             words,

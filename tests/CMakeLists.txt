@@ -92,6 +92,7 @@ endif()
 
 # The link layer on its own: once with whatever this machine has, and once with all four routes.
 add_executable(link_tests link/link_test.cpp)
+target_include_directories(link_tests PRIVATE .)
 target_link_libraries(link_tests PRIVATE gangway_link GTest::gtest_main)
 add_dependencies(link_tests nccl)
 set(link_command gangway broker --skip-check -- $<TARGET_FILE:link_tests>)

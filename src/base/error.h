@@ -7,11 +7,14 @@
 #include <tl/expected.hpp>
 #include <utility>
 
+#include "base/immovable.h"
 #include "base/text.h"
 #include "cause/catalogue.h"
 
 namespace gangway {
 
+// Errors are values. A function that can fail returns a Result or a Status, makes its error with
+// fail(), and passes one on with GW_TRY or GW_ASSIGN. The C ABI turns it into a result code.
 struct Error {
   Code code = Code::kInternal;
   std::string detail;

@@ -14,7 +14,7 @@ unsigned fork_generation();
 // No thread's fork() goes ahead while this is held.
 std::unique_lock<std::recursive_mutex> hold_off_forks();
 
-// Both need that lock.
+// Call these two with the lock of hold_off_forks() held.
 void close_in_children(int descriptor);
 void stop_closing_in_children(int descriptor);
 

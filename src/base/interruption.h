@@ -11,11 +11,9 @@ namespace gangway {
 // returns as at its deadline, and whoever opened the scope reports status() instead of that.
 class Interruption {
  public:
-  class Scope {
+  class Scope : Immovable {
    public:
     explicit Scope(Interruption* interruption);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
     ~Scope();
 
    private:

@@ -15,7 +15,7 @@ Result<Descriptor> create_sealed_memory(std::size_t bytes, bool last_seal) {
   if (const auto headroom = memory_headroom(); headroom && *headroom < bytes) {
     return fail(cause::kMemoryLimit, "{} bytes are needed and {} are left", bytes, *headroom);
   }
-  // Likewise past the limit on file sizes, by SIGXFSZ.
+  // Past the limit on file sizes, it would be killed by SIGXFSZ.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
     return fail(Code::kExhausted, "a channel needs {} bytes, and `ulimit -f` allows a memfd {}",
                 bytes, limit.rlim_cur);

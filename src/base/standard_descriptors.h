@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/immovable.h"
+
 namespace gangway {
 
 // Keeps descriptors 0 to 2 from being given out while it lasts. A daemon may have closed them, and
@@ -7,11 +9,9 @@ namespace gangway {
 //
 // Each closed one holds a placeholder, on which reads and writes fail as they did before. The last
 // of these objects to end closes the placeholders again.
-class StandardDescriptorGuard {
+class StandardDescriptorGuard : Immovable {
  public:
   StandardDescriptorGuard();
-  StandardDescriptorGuard(const StandardDescriptorGuard&) = delete;
-  StandardDescriptorGuard& operator=(const StandardDescriptorGuard&) = delete;
   ~StandardDescriptorGuard();
 };
 

@@ -5,11 +5,13 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "base/immovable.h"
+
 namespace gangway {
 
 // While it lasts, a write of this thread to a closed pipe or past `ulimit -f` only fails. The
 // signals that those raise would end the program.
-class WriteSignalGuard {
+class WriteSignalGuard : Immovable {
  public:
   WriteSignalGuard() {
     sigset_t pending;
@@ -20,8 +22,6 @@ class WriteSignalGuard {
     }
     ::pthread_sigmask(SIG_BLOCK, &held_, &before_);
   }
-  WriteSignalGuard(const WriteSignalGuard&) = delete;
-  WriteSignalGuard& operator=(const WriteSignalGuard&) = delete;
 
   ~WriteSignalGuard() {
     const timespec at_once{};

@@ -11,13 +11,12 @@
 
 namespace gangway::broker {
 
-// The clients, their requests and their pairings. It never waits for a client.
-class ClientManager {
+// The broker's clients, their requests and their pairings. The daemon makes one, and serve() calls
+// it from the main thread as sockets become ready. It never waits for a client.
+class ClientManager : Immovable {
  public:
   ClientManager(GpuPool pool, Usage quota, Log& log)
       : pool_(std::move(pool)), quotas_(quota), log_(log) {}
-  ClientManager(const ClientManager&) = delete;
-  ClientManager& operator=(const ClientManager&) = delete;
   ~ClientManager();
 
   // When admit() may next be called. Until then connections wait in the listener's queue.

@@ -31,7 +31,7 @@ class CopyQueue {
   // Whether advance() will never do anything again.
   bool is_done() const { return (closing_ || !status_) && in_flight_.empty(); }
 
-  // These are for other threads.
+  // These three may be called from other threads than the copy worker's.
   void close() { closing_ = true; }
   std::uint64_t copies() const { return copies_; }
   std::uint64_t copied_bytes() const { return copied_bytes_; }

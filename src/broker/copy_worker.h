@@ -14,16 +14,14 @@ namespace gangway::broker {
 
 // The broker's context on one GPU, and the thread that copies from that GPU. The thread spins while
 // there is traffic, naps for longer the longer there has been none, and blocks without copy queues.
-class CopyWorker {
+class CopyWorker : Immovable {
  public:
-  // It rings `retirements` whenever it has retired a copy queue.
+  // It wakes `retirements` whenever it has retired a copy queue.
   static Result<std::shared_ptr<CopyWorker>> start(cuda::Device device,
                                                    std::shared_ptr<const WakeFd> retirements);
 
   CopyWorker(cuda::OwnedContext context, std::shared_ptr<const WakeFd> retirements)
       : context_(std::move(context)), retirements_(std::move(retirements)) {}
-  CopyWorker(const CopyWorker&) = delete;
-  CopyWorker& operator=(const CopyWorker&) = delete;
   ~CopyWorker();
 
   cuda::ContextHandle context() const { return context_.get(); }

@@ -66,7 +66,7 @@ Status HttpServer::attend(std::span<const pollfd> polled, const std::function<Re
     if (request.find("\n\r\n") == request.npos && request.find("\n\n") == request.npos) {
       return request.size() > kLongestHttpRequest;
     }
-    // It fits a fresh socket's buffer.
+    // The response fits a fresh socket's buffer, so one send is enough.
     const std::string response = response_to(request, report);
     ::send(visitor.socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
     return true;

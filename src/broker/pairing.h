@@ -20,15 +20,13 @@ struct Enrolment {
 
 // Two clients' slots and the copies between them. It outlasts the first client to leave, whose last
 // message may still be in its outbox.
-class Pairing {
+class Pairing : Immovable {
  public:
   static Result<std::unique_ptr<Pairing>> start(std::uint64_t id, const GpuPool& pool,
                                                 std::array<Enrolment, 2> ends);
 
   Pairing(std::uint64_t id, std::array<Enrolment, 2> ends) : id_(id), ends_(std::move(ends)) {}
-  Pairing(const Pairing&) = delete;
-  Pairing& operator=(const Pairing&) = delete;
-  // Only once it is over.
+  // A pairing may be dropped only once it is_over().
   ~Pairing();
 
   // An error once a copy queue has given up.

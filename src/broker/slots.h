@@ -10,15 +10,13 @@
 namespace gangway::broker {
 
 // What one client has registered: all the memory that the broker will touch on its behalf.
-class Slots {
+class Slots : Immovable {
  public:
   // `doorbells` is for the client. The broker makes them, so that the client cannot shrink them.
   static Result<std::unique_ptr<Slots>> import(GpuPool& pool, const BrokerRequest& request,
                                                const Descriptor& memory, Descriptor& doorbells);
 
   Slots(GpuPool::Member& gpu, std::shared_ptr<CopyWorker> copy_worker, std::size_t bytes);
-  Slots(const Slots&) = delete;
-  Slots& operator=(const Slots&) = delete;
   ~Slots();
 
   GpuPool::Member& gpu() const { return gpu_; }

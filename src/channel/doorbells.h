@@ -6,9 +6,10 @@
 #include "channel/host_status.h"
 #include "channel/layout.h"
 
-// On a relayed channel each rank has slots only in its own GPU: an inbox, and an outbox that the
-// broker copies to the same place in the peer's inbox. A lane has one slot in each. The signals lie
-// in host memory that a rank shares with the broker alone, and are flags that their reader lowers.
+// Doorbells are the signals of a channel that has a proxy. On `relay` each rank has slots only in
+// its own GPU: an inbox, and an outbox that the broker copies to the same place in the peer's
+// inbox. The doorbells lie in host memory that a rank shares with the broker alone. Each is a flag
+// that its writer raises and its reader lowers.
 
 namespace gangway {
 
@@ -54,13 +55,13 @@ struct Extent {
   std::size_t begin = 0;
   std::size_t end = 0;
 
-  // Never 0.
+  // The result is never 0, so it also serves as a raised flag.
   GW_PORTABLE std::uint32_t pack() const {
     const std::size_t first = begin / kKiB;
     return static_cast<std::uint32_t>(first << 16 | (divide_up(end, kKiB) - first + 1));
   }
 
-  // Nothing unless it lies within the box.
+  // Gives nothing unless the extent lies within the box.
   static std::optional<Extent> unpack(std::uint32_t word, std::size_t box_bytes) {
     const std::size_t begin = std::size_t{word >> 16} * kKiB;
     const std::size_t length_code = word & 0xffffU;

@@ -7,11 +7,11 @@
 
 namespace gangway {
 
-// What a rank's executor and the thread that watches its peers tell each other. It lies in host
-// memory, since any CUDA call can block behind a stream that waits.
+// The abort flag, and the ranks that are being waited for: what a rank's executor and its health
+// monitor tell each other. Init allocates it in host memory, since the monitor cannot call CUDA.
 struct HostStatus {
-  // The states of awaited(): the executor writes the first two, and the watcher the last, so that
-  // it can tell one long wait from many short ones.
+  // The states of awaited(). The executor writes the first two. The health monitor writes the last,
+  // so that it can tell one long wait from many short ones.
   enum Wait : std::uint32_t { kNone, kBegun, kSeen };
 
   std::uint32_t* words = nullptr;

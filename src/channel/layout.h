@@ -12,7 +12,7 @@
 //   | signal rows | packet slots, lane by lane | bulk slots, lane by lane |
 //
 // So data and "filled" are pushed to the receiver, "freed" to the sender, and all polling is local.
-// Lanes are independent rings that carry interleaved chunks of one message.
+// Lanes have slots of their own, and carry interleaved chunks of one message as NCCL's channels do.
 
 namespace gangway {
 
@@ -33,12 +33,13 @@ struct alignas(128) SignalRow {
   Signal wake_flag;              // See execute/gpu/sendrecv/launcher.h.
 };
 
+// Bulk is what NCCL calls the Simple protocol: data, a fence, and then a flag. Packets are its LL.
 enum class Protocol : std::uint8_t { kBulk, kPackets };
 
 inline constexpr std::size_t kMaxLanes = 128;
 inline constexpr std::size_t kSignalBytes = kMaxLanes * sizeof(SignalRow);
 
-// The same on every channel of a communicator.
+// Where each slot lies in an inbox. An executor derives it, alike for all channels of a scope.
 struct Layout {
   std::uint32_t lanes = 1;
   std::uint32_t slots = 2;  // Per lane. A power of two, so that sequence numbers may wrap.

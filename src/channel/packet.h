@@ -4,8 +4,9 @@
 
 #include "base/portable.h"
 
-// Small messages travel as packets: 4 bytes of data beside a 4-byte flag. An aligned 8-byte store
-// is indivisible on NVLink and PCIe, so a receiver that sees the flag has the data, with no fence.
+// Small messages travel as packets, as in NCCL's LL protocol: 4 bytes of data beside a 4-byte flag.
+// An aligned 8-byte store is indivisible on NVLink and PCIe, so a receiver that sees the flag has
+// the data, with no fence.
 //
 // Flags repeat, and a short message leaves older packets behind it in the slot. The receiver
 // therefore scrubs each slot twice per cycle of flags. The cycle is short on purpose: every test of

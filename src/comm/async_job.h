@@ -9,8 +9,10 @@
 
 namespace gangway {
 
-// Work that waits for other ranks, and that another thread can therefore end: an init, a split, or
-// the first send to a stranger. A non-blocking communicator's runs in the background.
+// Work that waits for other ranks, and that an abort must therefore be able to end, like NCCL's
+// ncclAsyncJob: an init, a split, or the first send to a rank with no link yet. The C ABI makes
+// one, and the thread's Group starts it. That of a non-blocking communicator runs on its own
+// thread.
 class AsyncJob {
  public:
   // `name` goes in front of a failure, which is printed.

@@ -10,8 +10,11 @@
 
 namespace gangway {
 
-// One rank of a group of ranks. Its methods may be called from any thread.
-class Communicator {
+// What an ncclComm_t stands for: one rank's part of a communicator. The C ABI makes it from the
+// result of init_comm(), checks each call with it, and has the thread's Group run the calls on it.
+// It passes them to its executor, and reports what its health monitor finds. Any thread may call
+// it.
+class Communicator : Immovable {
  public:
   // One communicator's calls in a group.
   struct Share {
@@ -20,8 +23,6 @@ class Communicator {
   };
 
   Communicator(InitializedComm initialized, bool blocking);
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
   int rank() const { return shape_.rank(); }
@@ -61,10 +62,10 @@ class Communicator {
   // No call may follow these.
   Status begin_finalising();
   Status revoke();
-  // The same, at any time and with finalising still allowed.
+  // Like revoke(), but it cannot fail, and finalising is still allowed.
   void revoke_for_shrink();
   void abort();
-  // Waits for all calls so far, or if not `blocks` has state() report when they have ended.
+  // If it `blocks`, waits for all calls so far. Otherwise state() reports when they have ended.
   Status drain(bool blocks);
 
  private:

@@ -8,8 +8,9 @@
 
 namespace gangway {
 
-// What a thread asks for between ncclGroupStart and the outermost ncclGroupEnd. Outside a group,
-// everything runs at once. Whatever goes on in the background gives in_progress().
+// What a thread asks for between ncclGroupStart and the outermost ncclGroupEnd. Every call of the C
+// ABI goes through its thread's Group, and outside a group runs at once. Whatever goes on in the
+// background gives in_progress().
 class Group {
  public:
   static Group& of_this_thread();
@@ -18,7 +19,7 @@ class Group {
   bool is_outermost() const { return depth_ == 1; }
   void start() { ++depth_; }
   Status end();
-  // Whether there were any.
+  // Forgets the calls that were added, and says whether there were any.
   bool drop_calls();
 
   Status add_job(std::shared_ptr<AsyncJob> job);

@@ -32,11 +32,9 @@ using OwnedContext = std::unique_ptr<OpaqueContext, ContextReleaser>;
 Result<OwnedContext> retain_context(Device device);
 
 // Makes a context current on this thread for a while.
-class ContextScope {
+class ContextScope : Immovable {
  public:
   explicit ContextScope(ContextHandle wanted);
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope();
 
  private:
@@ -45,11 +43,9 @@ class ContextScope {
 };
 
 // A ContextScope in which allocating and waiting do not break the program's graph captures.
-class SetupScope {
+class SetupScope : Immovable {
  public:
   explicit SetupScope(ContextHandle wanted);
-  SetupScope(const SetupScope&) = delete;
-  SetupScope& operator=(const SetupScope&) = delete;
   ~SetupScope();
 
  private:

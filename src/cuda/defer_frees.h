@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "base/immovable.h"
+
 // Giving memory back to the driver waits for every stream of the context, and holds up other
 // threads' calls meanwhile. A stream that waits for a dead rank ends only when the program aborts,
 // which it does only once our call has returned.
@@ -9,11 +11,9 @@
 namespace gangway::cuda {
 
 // While one that is `wanted` lasts, what this thread gives back is kept for flush_deferred().
-class DeferFrees {
+class DeferFrees : Immovable {
  public:
   explicit DeferFrees(bool wanted);
-  DeferFrees(const DeferFrees&) = delete;
-  DeferFrees& operator=(const DeferFrees&) = delete;
   ~DeferFrees();
 
   static bool is_in_force();

@@ -33,7 +33,7 @@ class Gpu {
   static Result<Gpu> open(const cuda::Context& context);
 
   const cuda::Context& context() const { return context_; }
-  // Then none of its handles may be used.
+  // After a reset of the context, none of its handles may be used.
   bool was_reset() const { return cuda::id_of(context_.handle) != context_id_; }
   cuda::StreamHandle stream() const { return stream_.get(); }
   std::byte* staging() const { return staging_.get(); }

@@ -6,12 +6,8 @@
 namespace gangway {
 
 // Sealed memory that is mapped here, and pinned if a GPU is to use it.
-class PinnedMapping {
+class PinnedMapping : Immovable {
  public:
-  PinnedMapping() = default;
-  PinnedMapping(const PinnedMapping&) = delete;
-  PinnedMapping& operator=(const PinnedMapping&) = delete;
-
   // Its addresses must not be used again while the driver takes them for pinned.
   ~PinnedMapping() {
     if (!registration_) return;

@@ -17,6 +17,7 @@ struct PairTransport {
   std::string transport;
 };
 
+// What `gangway explain` reports. explain() makes it by running the rules over the facts.
 struct Explanation {
   std::vector<Finding> findings{};  // The root cause first.
   std::vector<Finding> risks{};     // Faults of the set-up that this run does not show.

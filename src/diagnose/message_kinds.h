@@ -5,7 +5,7 @@
 namespace gangway::diagnose {
 
 // A message that means something, whatever its wording in one version or another. The patterns are
-// in read/wordings.cpp. A comment lists the values that come with it.
+// in read/message_patterns.cpp. A comment lists the values that come with it.
 enum class MessageKind : std::uint8_t {
   // These become facts of their own types.
   kMember,

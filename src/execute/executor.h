@@ -56,13 +56,11 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-// Runs tasks on channels, one after another. Only the last two methods may be called beside
-// another.
-class Executor {
+// Runs one rank's tasks on its channels, one after another. Init makes one, for the CPU or for a
+// GPU, and the Communicator calls it. Only finishes_by() and abort() may run beside another method.
+class Executor : Immovable {
  public:
   explicit Executor(const Selector& selector) : selector_(selector) {}
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
   virtual ~Executor() = default;
 
   const Selector& selector() const { return selector_; }

@@ -8,7 +8,8 @@
 
 namespace gangway::nccl {
 
-// Logs the error, keeps it for ncclGetLastError, and gives NCCL's code for it.
+// The edge of the C ABI, at which errors and exceptions become result codes. report() logs the
+// error, keeps it for ncclGetLastError, and gives NCCL's code for it.
 ResultCode report(const char* call, const Error& error) noexcept;
 ResultCode report_exception(const char* call, const std::exception& exception) noexcept;
 

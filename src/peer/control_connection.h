@@ -10,13 +10,13 @@ namespace gangway {
 struct ControlMessage {
   enum Kind : std::uint8_t {
     // These are the control plane's own.
-    kHello = 1,       // A client's first, which makes its connection a control connection.
-    kTakeConnection,  // A client's first instead, which gives the connection to a mailbox.
+    kHello = 1,       // The first on a new connection, to make it a control connection.
+    kTakeConnection,  // The first instead, to give the connection to a mailbox.
     kTagged,          // For a thread of the program, which asks for it by its tag.
     kTaggedAck,
     kPeerDied,  // News of a third rank, which may have ended with its sockets still open.
     kLeft,      // How the sender stopped taking part, such as "aborted its communicator".
-    // These it passes on to its client.
+    // The control plane passes these on as events.
     kFailed,          // A SentError, which ends the communicator on every rank.
     kCallLogRequest,  // From a rank that waits: its latest collectives.
     kCallLogReply,    // The last call of the rank that it asked.
@@ -34,8 +34,7 @@ class ControlConnection {
  public:
   explicit ControlConnection(Connection connection) : connection_(std::move(connection)) {}
 
-  // Nothing is said to a client before its first message, since it may want the connection for a
-  // link.
+  // Nothing is sent on an accepted connection before its first message, since it may be for a link.
   bool awaits_hello = false;
 
   pollfd watch() const;

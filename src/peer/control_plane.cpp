@@ -97,7 +97,7 @@ Status ControlPlane::connect(int rank) {
   lock.unlock();
   auto dialled = dial_peer(rank, {ControlMessage::kHello});
   lock.lock();
-  // The rank may have called this one meanwhile, said what it had to say, and left.
+  // The rank may have connected to this one meanwhile, said what it had to say, and left.
   if (!dialled) return peer.usable() != nullptr || peer.gone ? Status() : status_of(dialled);
   add_connection(rank, std::move(dialled->connection));
   on_connected(rank);

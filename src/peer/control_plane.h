@@ -11,9 +11,9 @@
 
 namespace gangway {
 
-// One rank's control connections to the other ranks of a communicator: what NCCL calls its
-// bootstrap network. Init makes it, and gives it the connection of each pair that it has linked.
-// Any other pair connects when it first needs to.
+// One rank's control connections to the other ranks: what NCCL calls its bootstrap network. A
+// PeerTable makes it, and gives it the connection of each pair that it has linked. Any other pair
+// connects when it first needs to.
 //
 // It carries tagged messages for splits and lazy links, and finds out which peers have gone. It
 // does not judge whether that is a fault: it passes events to one client, the HealthMonitor. Its
@@ -71,7 +71,7 @@ class ControlPlane final : EventLoop::Handler {
 
  private:
   struct PeerState {
-    std::list<ControlConnection> connections;  // Two, if each rank called the other.
+    std::list<ControlConnection> connections;  // Two, if each rank connected to the other.
     std::vector<ControlMessage> unsent;
     PeerLiveness liveness;
     std::optional<Error> left;
@@ -88,7 +88,7 @@ class ControlPlane final : EventLoop::Handler {
 
   Result<Peer> dial_peer(int rank, const ControlMessage& first);
 
-  // These need the lock.
+  // The rest are called with `mutex_` held.
   ControlConnection& add_connection(int rank, Connection connection);
   void on_connected(int rank);
   void take_arrivals();

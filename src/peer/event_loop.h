@@ -15,7 +15,7 @@ namespace gangway {
 // The one thread that serves the control planes and health monitors of all of a process's
 // communicators, for as long as it has any. It never calls CUDA, since any such call can block
 // behind a stream that waits. Init gets it from of_process(), and handlers add themselves.
-class EventLoop {
+class EventLoop : Immovable {
  public:
   static constexpr std::chrono::milliseconds kTick{50};
 
@@ -32,8 +32,6 @@ class EventLoop {
   static Result<std::shared_ptr<EventLoop>> of_process();
 
   explicit EventLoop(WakeFd wake_fd) : wake_fd_(std::move(wake_fd)) {}
-  EventLoop(const EventLoop&) = delete;
-  EventLoop& operator=(const EventLoop&) = delete;
   ~EventLoop();
 
   // In each turn, handlers are served in the order in which they were added.

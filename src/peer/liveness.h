@@ -9,14 +9,12 @@
 namespace gangway {
 
 // Made, and dropped, by the thread that is to hold it.
-class LivenessLock {
+class LivenessLock : Immovable {
  public:
   static Result<std::unique_ptr<LivenessLock>> start();
 
   LivenessLock(Descriptor memory, HostMapping page)
       : memory_(std::move(memory)), page_(std::move(page)) {}
-  LivenessLock(const LivenessLock&) = delete;
-  LivenessLock& operator=(const LivenessLock&) = delete;
   ~LivenessLock();
 
   const Descriptor& memory() const { return memory_; }

@@ -80,7 +80,7 @@ struct Collective {
   }
   constexpr bool counts_one_share() const { return has_input_shares() || has_output_shares(); }
 
-  // The same for calls that match.
+  // A hash that is the same for calls that match.
   constexpr std::uint32_t signature() const {
     static_assert(static_cast<int>(Kind::kReceive) < 16 && kDataTypes <= 16 && kOperators <= 16);
     const auto byte = [](auto value) { return static_cast<std::uint32_t>(value); };

@@ -17,7 +17,7 @@ enum class Scope : std::uint8_t {
   kAll,
   kAllForLarge,  // Where large messages have other channels than small ones.
   kNodeGroup,    // This rank's machine, or its part of a large one.
-  kRail,         // The ranks that have this one's place on each node group.
+  kRail,         // The ranks that have this one's place in each node group.
 };
 inline constexpr std::array kAllScopes{Scope::kAll, Scope::kAllForLarge, Scope::kNodeGroup,
                                        Scope::kRail};
@@ -90,7 +90,7 @@ class Selector {
   int ranks() const { return ranks_; }
   // Whether it runs as sends and receives, and so has no stages.
   bool uses_fifos(const Collective& collective) const;
-  // None without elements.
+  // A collective without elements has no stages either.
   Stages select(const Collective& collective) const;
 
  private:

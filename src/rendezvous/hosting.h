@@ -2,13 +2,13 @@
 
 #include "rendezvous/unique_id.h"
 
-// The roots that this process runs. Each gets a thread when its first rank calls, which ends with
-// the communicator's init. Fresh ids share their listening sockets, so one that is never used costs
-// only its key.
+// The roots that this process runs. Each gets a thread when its first rank connects, which ends
+// with the communicator's init. Fresh ids share their listening sockets, so one that is never used
+// costs only its key.
 
 namespace gangway {
 
-// An id with a random key, whose root can be called from now on.
+// An id with a random key, whose root listens from now on.
 Result<UniqueId> make_fresh_id();
 
 // The id that NCCL_COMM_ID implies, or else a fresh one.

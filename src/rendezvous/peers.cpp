@@ -24,7 +24,7 @@ ConnectAttempt attempt_to(int rank, const std::vector<ConnectAttempt>& attempts)
   return found == attempts.end() ? ConnectAttempt{} : *found;
 }
 
-// A peer that is stopped misses this call, and gets through with its own when it runs again.
+// A peer that is stopped misses this attempt, and gets through with its own when it runs again.
 Result<Dialled> connect_to(const Session& session, int own_rank, int rank, const Endpoint& endpoint,
                            const PauseDetector& pauses) {
   const Deadline deadline = session.deadline();
@@ -45,7 +45,7 @@ class PendingAccepts {
   Result<Connection> connection_from(int rank, Deadline deadline) {
     while (!waiting_.contains(rank)) {
       if (!poll_until(acceptor_.watch(), deadline)) {
-        return fail(cause::kPeerUnreachable, "the call from rank {} never arrived", rank);
+        return fail(cause::kPeerUnreachable, "the connection from rank {} never arrived", rank);
       }
       GW_ASSIGN(auto arrivals, acceptor_.take());
       for (auto& arrival : arrivals) waiting_[arrival.rank] = std::move(arrival.connection);
@@ -79,7 +79,7 @@ Result<std::vector<Peer>> connect_peers(Session& session, AcceptQueue& acceptor,
     }
   }
 
-  // Both sides called. Both keep the better call, or of equals the lower rank's.
+  // Both sides connected. Both keep the better connection, or of equals the lower rank's.
   GW_ASSIGN(const auto attempts, session.gather_from(ranks, own_attempts));
   PendingAccepts accepts(acceptor);
   for (Peer& peer : peers) {

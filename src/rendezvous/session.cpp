@@ -73,7 +73,7 @@ Result<std::vector<std::string>> Session::run_round(Request request) {
 }
 
 Error Session::abandon(const Error& error) {
-  // An interruption can come in the middle of a round, and leaves no time to call the root.
+  // An interruption can come in the middle of a round, and leaves no time to connect to the root.
   const bool interrupted = !check_interruption();
   if (interrupted ? !root_ : std::exchange(root_knows_, true)) return error;
   Request request;

@@ -9,15 +9,14 @@
 
 namespace gangway {
 
-// One rank's conversation with the root, for the length of an init.
-class Session {
+// One rank's side of the rendezvous, which NCCL calls bootstrap. Init makes one and all-gathers
+// through it. Each round goes through the Root, in the process that made the unique id.
+class Session : Immovable {
  public:
   // Each wait for other ranks lasts at most `timeout`, and draws a warning after `reminder`.
   Session(UniqueId id, int rank, int ranks, std::chrono::milliseconds timeout,
           std::chrono::milliseconds reminder = kForever)
       : id_(std::move(id)), rank_(rank), ranks_(ranks), timeout_(timeout), reminder_(reminder) {}
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
   ~Session();
 
   // Starts the root if that falls to this rank.

@@ -52,6 +52,15 @@ struct Refusal {
   std::string detail;  // The evidence of each side that had any.
 };
 
+// A refusal with its cause as an id, for other processes and for reports.
+struct SentRefusal {
+  std::string route;
+  std::string cause;
+  std::string detail;
+
+  static auto fields(auto& self) { return std::tie(self.route, self.cause, self.detail); }
+};
+
 struct Link {
   const Route* route = nullptr;
   std::unique_ptr<Transport> transport{};  // Null if there is no link.

@@ -11,8 +11,9 @@
 #include "route/proxy.h"
 #include "topology/identity.h"
 
-// A route decides where two ranks' inboxes live. To add one, implement a Transport and list the
-// route in route.cpp; trying, verifying, agreeing and recording are the negotiation's.
+// A route decides where two ranks' inboxes live, and who copies between them. Each declares its
+// traits and one or more Transports, and is listed in route.cpp. negotiate() makes the transports,
+// and does the trying, verifying, agreeing and recording for all of them.
 //
 // An error with a cause whose code is kSystem is a refusal, and the next transport gets its turn.
 // Any other error ends init.
@@ -43,12 +44,9 @@ struct InboxHandle {
   Descriptor descriptor;
 };
 
-// One way of making a route. Owns the memory and the mappings.
-class Transport {
+// One way of making a route, such as a descriptor or an IPC handle. It owns the memory.
+class Transport : Immovable {
  public:
-  Transport() = default;
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
   virtual const char* name() const = 0;
@@ -73,11 +71,13 @@ class Transport {
   virtual Proxy* proxy() { return nullptr; }
 };
 
+using Transports = std::vector<std::unique_ptr<Transport>>;
+
 struct Route {
   const char* name;
   ChannelTraits traits;
   // The transports to try, best first and the same on both ranks, or why there is none.
-  Result<std::vector<std::unique_ptr<Transport>>> (*transports)(const Pair& pair);
+  Result<Transports> (*transports)(const Pair& pair);
 };
 
 // Fastest first.

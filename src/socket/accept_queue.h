@@ -7,7 +7,7 @@
 namespace gangway {
 
 // Holds the connections that have proved one key, until the thread that owns it takes them.
-class AcceptQueue {
+class AcceptQueue : Immovable {
  public:
   // With an acceptor of its own.
   static Result<std::unique_ptr<AcceptQueue>> listen(Listeners listeners, const Key& key);
@@ -17,8 +17,6 @@ class AcceptQueue {
 
   AcceptQueue(const Key& key, WakeFd arrived, Acceptor::Handler afterwards)
       : key_(key), arrived_(std::move(arrived)), afterwards_(std::move(afterwards)) {}
-  AcceptQueue(const AcceptQueue&) = delete;
-  AcceptQueue& operator=(const AcceptQueue&) = delete;
   ~AcceptQueue();
 
   const Endpoint& endpoint() const { return acceptor_->endpoint(); }
@@ -28,7 +26,7 @@ class AcceptQueue {
   pollfd watch() const { return arrived_.watch(); }
   // After the last arrival, an error if this process has had too few descriptors to accept one.
   Result<std::vector<Acceptor::Arrival>> take();
-  // That error, whatever has arrived.
+  // An error if this process has had too few descriptors, whether or not anything has arrived.
   Status status();
 
  private:

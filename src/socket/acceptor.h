@@ -14,7 +14,7 @@ namespace gangway {
 
 // Accepts connections on a thread of its own, and passes on those that prove one of its keys. Each
 // rank has one during init, and the roots of a process share one. Most users want an AcceptQueue.
-class Acceptor {
+class Acceptor : Immovable {
  public:
   struct Arrival {
     int rank;
@@ -30,8 +30,6 @@ class Acceptor {
 
   Acceptor(Listeners listeners, WakeFd stop)
       : listeners_(std::move(listeners)), stop_(std::move(stop)) {}
-  Acceptor(const Acceptor&) = delete;
-  Acceptor& operator=(const Acceptor&) = delete;
   ~Acceptor();
 
   const Endpoint& endpoint() const { return listeners_.endpoint(); }

@@ -14,14 +14,12 @@ namespace gangway {
 namespace {
 
 // A msghdr with one buffer and room for one descriptor.
-class Envelope {
+class Envelope : Immovable {
  public:
   Envelope(char* data, std::size_t size) : buffer_{data, size} {
     header_.msg_iov = &buffer_;
     header_.msg_iovlen = 1;
   }
-  Envelope(const Envelope&) = delete;
-  Envelope& operator=(const Envelope&) = delete;
 
   msghdr* header() { return &header_; }
 

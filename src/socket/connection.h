@@ -11,7 +11,8 @@
 
 namespace gangway {
 
-// Whole messages over an authenticated socket. A closed connection gives the cause `peer-lost`.
+// Sends and receives whole messages over a socket whose other end has proved the key. dial() and an
+// Acceptor make them. A closed connection gives the cause `peer-lost`.
 class Connection {
  public:
   static constexpr std::size_t kLargestMessage = 64 * kMiB;
@@ -47,7 +48,7 @@ class Connection {
 
   // What has arrived so far, which may be nothing, without waiting or heeding frames.
   Result<std::string> receive_available(std::size_t most, Descriptor* attached) const;
-  // Likewise: how many of the bytes could be sent.
+  // Sends what it can of the bytes without waiting, and says how many that were.
   Result<std::size_t> send_available(std::string_view bytes) const;
 
   // After which it gives `peer-silent`.

@@ -11,7 +11,7 @@ namespace gangway {
 struct DialRequest {
   const Endpoint& endpoint;
   Key key;
-  int own_rank;  // With -1 the listener only proves itself, and does not count the call.
+  int own_rank;  // With -1 the listener only proves itself, and does not count the connection.
   std::string other_end;
   Deadline deadline;
   bool may_start_late = false;  // If not, "nobody listens" is final.

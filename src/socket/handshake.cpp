@@ -110,7 +110,7 @@ Result<bool> Handshake::take_hello() {
   GW_ASSIGN(const bool whole, read(kPrefixBytes + kChallengeBytes));
   GW_TRY(check_prefix(received_));
   if (!whole) return false;
-  // Calling a free local port often enough makes TCP connect the socket to itself.
+  // Connecting to a free local port often enough makes TCP connect the socket to itself.
   if (received_ == own_hello_) return fail_errno("connect", ECONNREFUSED);
   other_hello_ = received_;
   if (role_ == Role::kClient) {

@@ -23,9 +23,9 @@ KeyId id_of(const Key& key);
 //   listener: the same with "listener" if that was right, and zeros if not
 //   client:   its rank
 //
-// A stranger gets nothing derived from the key and can make us hold only a few dozen bytes. A
-// client may try many addresses at once: a listener counts only the connection on which the rank
-// follows.
+// A client without the key gets nothing derived from the key and can make us hold only a few dozen
+// bytes. A client may try many addresses at once: a listener counts only the connection on which
+// the rank follows.
 class Handshake {
  public:
   using FindKey = std::function<std::optional<Key>(const KeyId&)>;
@@ -72,7 +72,7 @@ class Handshake {
   int client_rank_ = -1;
 };
 
-// The key for calls to one rank, so that a call cannot be diverted to another member of the job.
+// The key for connections to one rank, so that none can be diverted to another member of the job.
 Key key_for_listener(const Key& job_key, const SocketName& name);
 
 }  // namespace gangway

@@ -133,7 +133,7 @@ Status Listeners::listen_in(const std::string& directory) {
     status = listen_at(address);
   }
   GW_TRY(status);
-  // Peers may run under any uid. The handshake, not the mode, keeps strangers out.
+  // Peers may run under any uid. The handshake, not the mode, keeps others out.
   ::fchmodat(address.directory.get(), address.file.c_str(), 0666, 0);
   files_.push_back(std::move(address));
   return {};

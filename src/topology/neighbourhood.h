@@ -46,7 +46,7 @@ class Neighbourhood {
   // A mesh if the ranks fit one, and otherwise a ring in rank order.
   static Neighbourhood plain(int rank, int ranks);
 
-  // The same, and beyond a mesh the tree as well.
+  // Like plain(), but beyond a mesh it also has the neighbours in the tree.
   static Neighbourhood with_tree(int rank, int ranks);
 
   int rank() const { return rank_; }

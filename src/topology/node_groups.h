@@ -8,8 +8,8 @@
 
 namespace gangway {
 
-// The ranks by machine, in groups that each fit a mesh. Machines are in the order of their first
-// ranks.
+// The ranks by machine, in node groups that each fit a mesh. Init makes it, for all-reduces in
+// stages. Machines are in the order of their first ranks.
 class NodeGroups {
  public:
   // `machines` has a name for each rank's.
@@ -24,11 +24,11 @@ class NodeGroups {
   int number_of(int rank) const { return node_group_of_[rank]; }
   const std::vector<int>& node_group_of(int rank) const { return node_groups_[number_of(rank)]; }
   int place_of(int rank) const;
-  // The ranks that have this one's place in each node group. None if some node group has no such
+  // A rail is the ranks that have one place in each node group. None if some group lacks that
   // place.
   std::vector<int> rail_of(int rank) const;
 
-  // It enters and leaves each machine once.
+  // A ring that enters and leaves each machine once.
   Ring ring() const;
 
  private:

@@ -12,15 +12,13 @@ namespace gangway {
 
 // Where a communicator's ranks are, on machines merged from what each could see. It is a function
 // of what the ranks exchanged, and so the same on all that were sent the same views.
-class Topology {
+class Topology : Immovable {
  public:
   // Whether the ranks use more than one GPU, without which views would add nothing.
   static bool needs_views(std::span<const Identity> ranks);
 
   // `views` is by rank, or empty. Those of other machines' ranks may be blank.
   Topology(std::span<const Identity> ranks, std::span<const Machine> views);
-  Topology(const Topology&) = delete;
-  Topology& operator=(const Topology&) = delete;
 
   Path path(int from_rank, int to_rank) const;
 

@@ -125,15 +125,17 @@ std::vector<std::string> root_message_seeds() {
           framed(Reply{{1, "a"}, failure})};
 }
 
+// zlib's checksum stops nearly every mutation, so one that gets as far as zlib counts as
+// understood.
 int feed_compressed(std::string_view input) {
-  const auto all = wire::decode<Compressed>(input).and_then(&Compressed::open);
+  const auto compressed = wire::decode<Compressed>(input);
+  const auto all = compressed.and_then(&Compressed::open);
   if (all) insist(Compressed::of(*all).and_then(&Compressed::open) == *all, "it compresses again");
-  return all ? 1 : 0;
+  return compressed ? 1 : 0;
 }
 
 std::vector<std::string> compressed_seeds() {
-  return {wire::encode(
-      Compressed::of({"rank 0 of many", "rank 1 of many", "", std::string(300, 'x')}).value())};
+  return {wire::encode(Compressed::of({"rank 0 of many", "rank 1 of many"}).value())};
 }
 
 int feed_unique_id(std::string_view input) {

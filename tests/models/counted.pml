@@ -1,4 +1,4 @@
-/* Bulk slots, as in src/execute/fused/lane.cuh. */
+/* Bulk slots, as in src/execute/gpu/fused/lane.cuh. */
 
 #define SLOTS 2
 #define MESSAGES 6

@@ -1,5 +1,5 @@
 /* Flags that their reader lowers. With -DSLOTS=1 it is a doorbell. With 2 it is
-   src/execute/stream/, which waits for either flag and takes the slots in turn. */
+   src/execute/gpu/stream/, which waits for either flag and takes the slots in turn. */
 
 #define MESSAGES 6
 #define FILLED(slot) (slot)

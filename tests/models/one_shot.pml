@@ -1,4 +1,4 @@
-/* Packets on a mesh, as in src/execute/one_shot/block.cuh. A call has data for either rank, both or none. */
+/* Packets on a mesh, as in src/execute/gpu/fused/one_shot_block.cuh. A call has data for either rank, both or none. */
 
 #define CALLS 4
 #define EPOCH_FLAG(rank) (4 * (rank) + call % 2)

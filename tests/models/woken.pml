@@ -1,4 +1,4 @@
-/* Passes over one slot of a FIFO with wake flags, as in src/execute/sendrecv/launcher.h. Here no last pass
+/* Passes over one slot of a FIFO with wake flags, as in src/execute/gpu/sendrecv/launcher.h. Here no last pass
    polls, so that a lost wake-up shows as a hang. */
 
 #define MESSAGES 3

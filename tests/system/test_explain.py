@@ -63,8 +63,8 @@ def test_a_case_gets_its_causes_with_lines_that_are_there(name):
 
 
 def test_every_cause_of_a_log_has_a_case():
-    catalogue = (SOURCE / "src/cause/diagnoses.h").read_text()
-    own = set(re.findall(r'Diagnosis k\w+\{\s*"([a-z0-9-]+)"', catalogue))
+    registry = (SOURCE / "src/cause/causes.def").read_text()
+    own = set(re.findall(r'GW_SETUP_FAULT\(k\w+,\s*"([a-z0-9-]+)"', registry))
     labels = (json.loads((CASES / name / "expected.json").read_text()) for name in NAMES)
     covered = {cause for label in labels for cause in label["causes"]}
     assert own - covered == {"check-failed", "topo-file-mismatch"}

@@ -12,7 +12,7 @@ from harness import GANGWAY, PATIENCE, checked_report, finish, run, version_in, 
 
 MAGIC = b"gangway\0"
 HELLO_BYTES = 44
-VERSION = version_in("rendezvous/protocol.h")
+VERSION = version_in("socket/protocol.h")
 
 
 def hello(version=VERSION):

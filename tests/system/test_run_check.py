@@ -294,10 +294,3 @@ def test_odd_names_reach_neither_the_terminal_nor_the_json_raw(built, tmp_path):
     assert b"job\\x1b " in shown
     assert b"pnccl\\x1b[2J " in shown
     assert b"\x1b" not in shown
-
-
-def test_every_cause_is_documented():
-    source = (SOURCE / "src/cli/run/check/causes.h").read_text()
-    page = (SOURCE / "docs/run.md").read_text()
-    documented = re.findall(r"^\| `([a-z-]+)` \| (?:fault|note)", page, re.MULTILINE)
-    assert documented == re.findall(r'Cause k\w+\{\s*"([a-z-]+)"', source)

@@ -47,7 +47,7 @@ class FlawedTransport final : public Transport {
 };
 
 template <Flaw kFlaw>
-Result<std::vector<std::unique_ptr<Transport>>> flawed_transports(const Pair& pair) {
+Result<Transports> flawed_transports(const Pair& pair) {
   GW_ASSIGN(auto transports, host_transports(pair));
   transports[0] = std::make_unique<FlawedTransport>(std::move(transports[0]),
                                                     pair.rank == 1 ? kFlaw : Flaw::kNone);

@@ -8,16 +8,9 @@
 #include "cli/bench/device.h"
 #include "cli/bench/job.h"
 #include "cli/bench/library.h"
+#include "route/link.h"
 
 namespace gangway::cli {
-
-struct RefusalReport {
-  std::string route;
-  std::string cause;
-  std::string detail;
-
-  static auto fields(auto& self) { return std::tie(self.route, self.cause, self.detail); }
-};
 
 struct LinkReport {
   int from = 0;
@@ -25,7 +18,7 @@ struct LinkReport {
   std::string route;
   std::string method;
   std::string path;
-  std::vector<RefusalReport> refused;
+  std::vector<SentRefusal> refused;
 
   static auto fields(auto& self) {
     return std::tie(self.from, self.to, self.route, self.method, self.path, self.refused);
@@ -33,12 +26,10 @@ struct LinkReport {
 };
 
 // One rank of a job, from the program's side of the ABI. Aborts its communicator unless it leaves.
-class Rank {
+class Rank : Immovable {
  public:
   Rank(const Library& library, const Device& device, Place place)
       : library_(library), device_(device), place_(std::move(place)) {}
-  Rank(const Rank&) = delete;
-  Rank& operator=(const Rank&) = delete;
   ~Rank() { library_.ncclCommAbort(comm_); }
 
   Status join(const nccl::Id& id);

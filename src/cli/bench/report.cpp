@@ -18,7 +18,7 @@ std::string describe_link(const LinkReport& link) {
     lines += text(", GPUs joined by {}", link.path);
   }
   lines += "\n";
-  for (const RefusalReport& refusal : link.refused) {
+  for (const SentRefusal& refusal : link.refused) {
     lines += text("#   {} refused [{}]: {}\n", refusal.route, refusal.cause, refusal.detail);
   }
   return printable(lines);
@@ -80,7 +80,7 @@ std::string Report::json() const {
            {"results", Json::array()}};
   for (const LinkReport& link : links) {
     Json refused = Json::array();
-    for (const RefusalReport& refusal : link.refused) {
+    for (const SentRefusal& refusal : link.refused) {
       refused.push_back(
           {{"route", refusal.route}, {"cause", refusal.cause}, {"detail", refusal.detail}});
     }

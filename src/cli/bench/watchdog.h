@@ -8,11 +8,9 @@
 namespace gangway::cli {
 
 // Aborts a communicator of gangway's that fails while its rank waits for the GPU, as PyTorch would.
-class Watchdog {
+class Watchdog : Immovable {
  public:
   Watchdog() = default;
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() { stop(); }
 
   Status start(const Library& library, nccl::Comm comm);

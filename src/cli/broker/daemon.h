@@ -23,14 +23,12 @@ struct BrokerOptions {
 Status run_broker(const BrokerOptions& options, const Descriptor& owner = {});
 
 // A broker for one job, in a child process. By default it has a temporary directory.
-class PrivateBroker {
+class PrivateBroker : Immovable {
  public:
   // Returns when it is ready.
   static Result<std::unique_ptr<PrivateBroker>> start(BrokerOptions options);
 
   PrivateBroker() = default;
-  PrivateBroker(const PrivateBroker&) = delete;
-  PrivateBroker& operator=(const PrivateBroker&) = delete;
   ~PrivateBroker();
 
   const std::string& directory() const { return directory_; }

@@ -78,7 +78,7 @@ class HealthMonitor final : EventLoop::Handler {
 
   void serve(const std::set<int>& ready, Clock::duration elapsed) override;
 
-  // These need the lock.
+  // The rest are called with `mutex_` held.
   void handle(ControlPlane::Event event);
   void hear(int rank, PeerHealth& peer, const ControlMessage& message);
   void set_failure(const Error& error);

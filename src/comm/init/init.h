@@ -40,7 +40,8 @@ struct InitializedComm {
 // The second is the id with which the ranks are to start NCCL, if they hand over to it.
 using InitResult = std::variant<InitializedComm, PackedId>;
 
-// Ends in the same way on every rank.
+// What ncclCommInitRank does, and a split or a shrink once it has an id. All ranks call it, meet at
+// the id's root, and take a few rounds through it. It ends in the same way on every rank.
 Result<InitResult> init_comm(const InitRequest& request);
 
 }  // namespace gangway

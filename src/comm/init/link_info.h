@@ -12,15 +12,7 @@
 
 namespace gangway {
 
-struct SentRefusal {
-  std::string route;
-  std::string cause;
-  std::string detail;
-
-  static auto fields(auto& self) { return std::tie(self.route, self.cause, self.detail); }
-};
-
-// What every rank is told of one link.
+// What every rank is told of one link during init, so that all choose the same rings and cuts.
 struct LinkInfo {
   int from = 0;
   int to = 0;
@@ -49,7 +41,7 @@ inline Status require_all_joined(std::span<const LinkInfo> links) {
   return {};
 }
 
-// Those that large messages cross.
+// The links that collectives on these rings use. Without rings, those of the mesh.
 inline std::vector<LinkInfo> links_on(std::span<const Ring> rings, std::vector<LinkInfo> links) {
   // Beyond a mesh, only ring neighbours have channels for the collectives of all ranks.
   std::erase_if(links, [](const LinkInfo& info) { return info.layout.main.collectives == 0; });

@@ -22,10 +22,10 @@ struct NcclView {
   static NcclView local(const Identity& identity);
 };
 
-// What a rank tells all others first.
+// What each rank tells all others in the first round of init, like NCCL's ncclPeerInfo.
 struct PeerInfo {
   Identity identity;
-  SocketName name{};  // Before there is such a socket, so that others can always clear it away.
+  SocketName name{};  // Sent before it listens, so that others can remove the socket if it dies.
   NcclView nccl_view{};
   Mode mode = Mode::kAuto;
   bool requires_routes = false;

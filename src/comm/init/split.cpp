@@ -99,7 +99,7 @@ Result<std::string> broadcast_fresh_id(const Communicator& parent, const std::st
   const auto id = make_fresh_id();
   Result<std::string> packed = id.map(
       [](const UniqueId& fresh) { return std::string(fresh.pack().data(), sizeof(PackedId)); });
-  // All are reached first, so that all hear the same.
+  // Every member is connected before any is sent the id, so that all get it or all get the error.
   for (const int member : std::span(members).subspan(1)) {
     const auto guard = parent.resources().monitor->watch_wait({.awaited = member});
     if (const Status reached = packed ? control_of(parent).connect(member) : Status(); !reached) {

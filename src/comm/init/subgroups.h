@@ -5,7 +5,7 @@
 
 namespace gangway {
 
-// One rank's view of the node group or the counterparts that it belongs to.
+// The node group or the rail that one rank belongs to, for all-reduces in stages.
 struct Subgroup {
   Scope scope;
   std::vector<int> members;  // The communicator's ranks, in the scope's order.

@@ -1,7 +1,6 @@
 #include "diagnose/doctor/record.h"
 
 #include "diagnose/pattern.h"
-#include "route/link.h"
 
 namespace gangway::diagnose {
 namespace {

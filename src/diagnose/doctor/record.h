@@ -1,22 +1,17 @@
 #pragma once
 
 #include "diagnose/doctor/forecast.h"
+#include "route/link.h"
 
 namespace gangway::diagnose {
 
 struct PairRecord {
-  struct Refusal {
-    std::string route;
-    std::string cause;
-    std::string detail;
-  };
-
   int from = 0;
   int to = 0;
   std::string route;
   std::string method;
   std::string path;
-  std::vector<Refusal> refused{};
+  std::vector<SentRefusal> refused{};
   std::uint64_t bytes = 0;  // Of the all-reduce that was timed. 0 if none was.
   double bandwidth = 0;     // In GB/s.
   std::uint64_t wrong = 0;

@@ -35,7 +35,7 @@ class CpuWait {
   }
   void end_wait();
 
-  // For data of another call. Returns the error that the watcher makes of it.
+  // For data of another call. Returns the error that the health monitor makes of it.
   Failure report_mismatch(int rank);
 
  private:

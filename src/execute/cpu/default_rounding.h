@@ -6,15 +6,14 @@
 #include <cfenv>
 #endif
 
+#include "base/immovable.h"
+
 namespace gangway {
 
 // Rounds to nearest, keeps subnormals and raises no trap while it lives, whatever the program has
 // chosen for this thread. Otherwise ranks could get different sums.
-class DefaultRounding {
+class DefaultRounding : Immovable {
  public:
-  DefaultRounding(const DefaultRounding&) = delete;
-  DefaultRounding& operator=(const DefaultRounding&) = delete;
-
 #if defined(__x86_64__)
   // fesetenv would also save and load the x87 unit, which takes longer than a small call.
   DefaultRounding() { _mm_setcsr(_MM_MASK_MASK | (before_ & _MM_EXCEPT_MASK)); }

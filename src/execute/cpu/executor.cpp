@@ -9,7 +9,7 @@
 namespace gangway {
 namespace {
 
-// A futex has one word, so the other FIFOs of an exchange are not heard during a sleep.
+// A futex has one word, so the other FIFOs of a batch are not watched during a sleep.
 constexpr auto kLongestNap = std::chrono::milliseconds(1);
 constexpr std::size_t kOneShotBytes = 32 * kKiB;
 

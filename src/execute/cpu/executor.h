@@ -7,7 +7,7 @@
 
 namespace gangway {
 
-// Runs each task to its end on the calling thread.
+// The executor of ranks without a GPU. It runs each task to its end on the calling thread.
 std::unique_ptr<Executor> make_cpu_executor(const ByScope<std::optional<Channels>>& channels,
                                             Selector selector, Waiter waiter);
 

@@ -9,7 +9,7 @@
 
 namespace gangway {
 
-// Of whether an awaited rank is still there.
+// How often a long wait checks that the awaited rank is still there.
 inline constexpr std::chrono::milliseconds kTimeBetweenChecks(20);
 
 // How the CPU executor's thread waits.

@@ -9,11 +9,8 @@
 namespace gangway {
 
 // Puts stages on a stream, for one set of channels. Used with the context current, abort() apart.
-class Launcher {
+class Launcher : Immovable {
  public:
-  Launcher() = default;
-  Launcher(const Launcher&) = delete;
-  Launcher& operator=(const Launcher&) = delete;
   virtual ~Launcher() = default;
 
   virtual SizeLimits limits() const = 0;

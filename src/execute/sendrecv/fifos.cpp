@@ -189,13 +189,13 @@ Status Fifos::lay_out(std::span<const Call> calls, SendRecvBatch& batch) {
     }
     rest = {end, rest.end()};
   }
-  // Side by side, the relayed work items go to different lanes.
+  // Work items with a proxy are put side by side, so that they go to different lanes.
   std::partition(batch.works.begin(), batch.works.end(),
                  [](const FifoWork& work) { return work.end.proxied; });
   return {};
 }
 
-// A message that is relayed also passes the usual FIFO, empty, so that one FIFO has them all in
+// A message for the large FIFO also passes the usual one, empty, so that one FIFO has them all in
 // order and its tags show any mismatch.
 void Fifos::add_works(std::span<const Transfer> transfers, SendRecvBatch& batch) const {
   const Ends& ends = ends_.at(transfers[0].peer);

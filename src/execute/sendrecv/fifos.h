@@ -35,7 +35,7 @@ class Fifos {
   void abort() const;
 
  private:
-  // Each by whether it sends.
+  // Each pair has the receiving end and then the sending one.
   struct Ends {
     std::array<FifoEnd, 2> usual{};
     std::optional<std::array<FifoEnd, 2>> large{};  // If the link has a channel for small messages.

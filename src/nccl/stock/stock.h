@@ -15,7 +15,7 @@ NcclFallback as_fallback();
 bool is_in_use();
 void note_use();
 
-// These need it to be loaded.
+// The rest may be called only once it is loaded.
 
 Result<void*> function_named(const char* name);
 // NCCL's reason for a failure becomes ours.

@@ -2,9 +2,9 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair) {
+Result<Transports> direct_transports(const Pair& pair) {
   GW_TRY(require_gpus_that_can_share(pair));
-  std::vector<std::unique_ptr<Transport>> transports;
+  Transports transports;
   if (pair.self.process == pair.other.process) {
     transports.push_back(make_same_process_transport());
   } else {

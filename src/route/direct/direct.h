@@ -7,7 +7,7 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Transport>>> direct_transports(const Pair& pair);
+Result<Transports> direct_transports(const Pair& pair);
 
 inline constexpr Route kDirectRoute{
     "direct", {.medium = Medium::kGpuMemory, .most_fifo_slots = kMostFifoSlots}, direct_transports};

@@ -35,10 +35,10 @@ class MemfdTransport final : public Transport {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Transport>>> host_transports(const Pair& pair) {
+Result<Transports> host_transports(const Pair& pair) {
   GW_TRY(require_one_machine(pair));
   GW_TRY(require_unix_socket(pair));
-  std::vector<std::unique_ptr<Transport>> transports;
+  Transports transports;
   transports.push_back(std::make_unique<MemfdTransport>());
   return transports;
 }

@@ -6,7 +6,7 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Transport>>> host_transports(const Pair& pair);
+Result<Transports> host_transports(const Pair& pair);
 
 inline constexpr Route kHostRoute{
     "host", {.medium = Medium::kHostMemory, .slots_on_host = true}, host_transports};

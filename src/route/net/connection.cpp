@@ -140,7 +140,7 @@ bool NetConnection::advance_acks(UcxModule& ucx) {
 }
 
 bool NetConnection::advance_flush() {
-  // Read first, since every doorbell of the call was rung before it.
+  // Read first, since every doorbell of the call was raised before it.
   if (read_flag(doorbells_.flush.requested) == 0) return false;
   if (fragments_acknowledged_ != fragments_sent_ && !peer_left_) return false;
   for (std::uint32_t number = 0; number < bank_offsets_.size() * kRowsPerBank; ++number) {

@@ -7,8 +7,9 @@
 #include "channel/doorbells.h"
 #include "route/net/ucx_module.h"
 
-// One link's two directions across a network. It does for a rank's doorbells what the broker does
-// for a relay's, with the other half of the work done by the peer's connection.
+// A NetConnection is one link's UCX endpoint, with credits for flow control. The link's transport
+// owns it, and a NetWorker advances it. It does for a rank's doorbells what the broker does on
+// `relay`, with the other half of the work done by the peer's NetConnection.
 //
 // A sender may be a few messages ahead of each slot's reader, so that no round trip lies between
 // two small sends. What finds its slot taken is kept until that is free. The receiver acknowledges
@@ -22,7 +23,7 @@ inline constexpr std::uint32_t kBanks = 3;
 inline constexpr std::uint32_t kRowsPerBank = 16;
 inline constexpr std::uint32_t kRows = kBanks * kRowsPerBank;
 
-// As Doorbells.
+// The rows have the meanings that they have in Doorbells.
 struct NetDoorbells {
   std::array<SignalRow, kRows> for_rank;
   std::array<SignalRow, kRows> for_proxy;

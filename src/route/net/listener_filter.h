@@ -12,7 +12,8 @@
 namespace gangway::net {
 
 // UCX's own TCP listener takes any client, and trusts what it then reads. This has the kernel drop
-// every call to it, except those from a proven peer's addresses while that peer is being joined.
+// every connection to it, except those from a proven peer's addresses while that peer is being
+// joined.
 class ListenerFilter {
  public:
   // The descriptors on which this process listens now.

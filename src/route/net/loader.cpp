@@ -18,7 +18,7 @@ constexpr std::array kQuietLoading{"UCX_MEM_EVENTS=no", "UCX_ERROR_SIGNALS=", "U
                                    "UCX_LOG_LEVEL=fatal", "UCX_WARN_UNUSED_ENV_VARS=n"};
 
 // Unlike setenv, this frees nothing that another thread's getenv may be reading.
-class ScopedDefaults {
+class ScopedDefaults : Immovable {
  public:
   ScopedDefaults() {
     static auto* const extended = new std::vector<char*>;
@@ -35,8 +35,6 @@ class ScopedDefaults {
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_SETMASK, &all, &signals_);
   }
-  ScopedDefaults(const ScopedDefaults&) = delete;
-  ScopedDefaults& operator=(const ScopedDefaults&) = delete;
   ~ScopedDefaults() {
     if (environ == ours_) environ = before_;
     ::pthread_sigmask(SIG_SETMASK, &signals_, nullptr);

@@ -21,9 +21,9 @@ namespace {
 constexpr std::size_t kLargestTcpFragment = 256 * kKiB;
 constexpr auto kTimeBetweenTurns = std::chrono::microseconds(100);
 
-// What a rank found by calling its peer over TCP.
+// What a rank found by connecting to its peer over TCP.
 struct AddressPair {
-  std::array<std::string, 2> hosts;  // Its own and the peer's. Empty if no call got through.
+  std::array<std::string, 2> hosts;  // Its own and the peer's. Empty if no connection got through.
   std::string failure;
 
   static auto fields(auto& self) { return std::tie(self.hosts[0], self.hosts[1], self.failure); }
@@ -205,9 +205,10 @@ class NetTransport final : public Transport, public Proxy {
   Status agree_on_link_number(const Pair& pair, const std::string& peer_address) {
     const Connection& control = pair.peer.connection;
     const std::string address = worker().address();
-    if (std::tie(address, pair.rank) < std::tie(peer_address, pair.peer.rank)) {
+    if (address <= peer_address) {
       link_number_ = worker().number_link(peer_address);
-      return control.send(link_number_, pair.deadline);
+      // Two ranks that share a worker each have an endpoint, which UCX pairs with itself.
+      return address == peer_address ? Status() : control.send(link_number_, pair.deadline);
     }
     GW_ASSIGN(link_number_, control.receive<std::uint64_t>(pair.deadline));
     return {};
@@ -234,7 +235,7 @@ class NetTransport final : public Transport, public Proxy {
     return {};
   }
 
-  // UCX says little, so this adds what gangway's own calls between the two ranks have shown.
+  // UCX says little, so this adds what gangway's own connections between the two ranks have shown.
   Error explain(Error error) const {
     if (rdma_ || error.cause != &cause::kUcxFailed) return error;
     const std::string chosen =
@@ -281,10 +282,10 @@ std::vector<Nic> usable_rdma_nics() {
   return Sysfs().rdma_nics();
 }
 
-Result<std::vector<std::unique_ptr<Transport>>> net_transports(const Pair& /*pair*/) {
+Result<Transports> net_transports(const Pair& /*pair*/) {
   GW_TRY(net::NetWorker::require_not_forked());
   GW_TRY(net::load_module());
-  std::vector<std::unique_ptr<Transport>> transports;
+  Transports transports;
   for (const bool rdma : {true, false}) transports.push_back(std::make_unique<NetTransport>(rdma));
   return transports;
 }

@@ -6,7 +6,7 @@
 namespace gangway {
 
 // Slots in each rank's own host memory, carried by UCX: over RDMA, and then over TCP.
-Result<std::vector<std::unique_ptr<Transport>>> net_transports(const Pair& pair);
+Result<Transports> net_transports(const Pair& pair);
 
 inline constexpr Route kNetRoute{
     "net",

@@ -10,18 +10,18 @@
 namespace gangway::net {
 
 inline constexpr const char* kModuleFile = "libgangway-ucx.so";
-// Its name changes with this file.
+// Raise the number with any change to this file.
 inline constexpr const char* kModuleEntry = "gangway_open_transport_2";
 
 using Outcome = const char*;
 
-// It stays where it is until it is done.
+// UCX holds the address of an operation until it is done.
 struct Operation {
   bool done = true;
   Outcome failure = nullptr;
 };
 
-// So does this, until it is closed.
+// UCX holds the address of an endpoint until it is closed.
 struct Endpoint {
   void* handle = nullptr;
   Outcome failure = nullptr;
@@ -48,7 +48,7 @@ struct UcxOptions {
   void* receiver;
 };
 
-// Used by one thread at a time. Messages arrive only within progress().
+// One UCX context and worker, for one thread at a time. Messages arrive only within progress().
 class UcxModule {
  public:
   virtual ~UcxModule() = default;
@@ -74,7 +74,7 @@ class UcxModule {
   virtual bool progress() = 0;
 };
 
-// The caller owns UCX.
+// The caller owns the result.
 using OpenUcxModule = Outcome (*)(const UcxOptions& options, UcxModule** ucx);
 
 }  // namespace gangway::net

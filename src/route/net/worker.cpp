@@ -22,7 +22,7 @@ struct Pace {
 };
 
 constexpr Pace kForGpu{microseconds(2000), 1000, microseconds(50), microseconds(2000)};
-// Its calls do the work themselves. The thread acknowledges what arrives between them.
+// On the CPU the calling thread does the work. This one acknowledges what arrives between calls.
 constexpr Pace kForCpu{microseconds(0), 32, microseconds(1000), microseconds(5000)};
 constexpr microseconds kTimeToLetGo(20'000);
 

@@ -24,8 +24,8 @@ struct Device {
   }
 };
 
-// A process's transport on one device, with all connections that use it and the thread that keeps
-// them moving. That thread never calls CUDA.
+// A UCX worker on one device, and the proxy thread that advances all of its connections. The links
+// of a process share one, for as long as any needs it. The thread never calls CUDA.
 class NetWorker final : public ProxyProgress {
  public:
   static Result<std::shared_ptr<NetWorker>> on(const Device& device);
@@ -48,7 +48,7 @@ class NetWorker final : public ProxyProgress {
   Status connect(NetConnection& connection, const std::string& address, std::uint64_t link_number,
                  const Secret& peers);
 
-  // Connections are used only like this.
+  // A connection may be used only within this, which holds the lock.
   template <class Use>
   auto with_ucx(Use use) {
     const std::lock_guard lock(mutex_);

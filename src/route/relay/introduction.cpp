@@ -6,7 +6,7 @@
 namespace gangway {
 namespace {
 
-// Both ranks' values, if both have one.
+// Sends this rank's value and gives the peer's, if both have one.
 Result<std::optional<std::string>> swap_with(Peer& peer, const Result<std::string>& ours,
                                              Deadline deadline) {
   if (!ours && ours.error().code == Code::kExhausted) return fail(ours.error());

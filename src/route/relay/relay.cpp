@@ -20,7 +20,7 @@ class BrokerTransport final : public Transport, public Proxy {
                               .gpu = pair.self.gpu->uuid,
                               .slot_bytes = bytes,
                               .label = client_label(pair.rank)};
-    // Only now, since a busy broker has little patience with a silent connection.
+    // It connects only now, since a busy broker soon drops a silent connection.
     GW_ASSIGN(broker_, BrokerClient::connect(broker_deadline(pair.probe_time)));
     Descriptor doorbells;
     GW_ASSIGN(auto ticket,
@@ -97,10 +97,10 @@ class BrokerTransport final : public Transport, public Proxy {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Transport>>> relay_transports(const Pair& pair) {
+Result<Transports> relay_transports(const Pair& pair) {
   GW_TRY(require_gpus_that_can_share(pair));
   GW_TRY(BrokerClient::connect(broker_deadline(pair.probe_time)));
-  std::vector<std::unique_ptr<Transport>> transports;
+  Transports transports;
   transports.push_back(std::make_unique<BrokerTransport>());
   return transports;
 }

@@ -6,7 +6,7 @@
 
 namespace gangway {
 
-Result<std::vector<std::unique_ptr<Transport>>> relay_transports(const Pair& pair);
+Result<Transports> relay_transports(const Pair& pair);
 
 inline constexpr Route kRelayRoute{
     "relay",

@@ -7,7 +7,7 @@
 // The interpreter's primitives inside a fused kernel: a group of threads that runs one lane. It
 // waits only for the same lane of its peers, never for another block.
 //
-// Each of its first threads tends one end of a channel. Bulk data is ordered by
+// Each of its first threads works the flags of one end of a channel. Bulk data is ordered by
 //   sender:    stores, barrier, system fence, store "filled"
 //   receiver:  acquire "filled", barrier, loads
 // "freed" needs no fence: before the barrier every load from the slot has returned, because its

@@ -89,7 +89,7 @@ class FusedLauncher final : public Launcher {
     for (std::uint32_t ring = 0; ring < planned.plan_count; ++ring) {
       planned.plans[ring] = for_gpu(stage.plan(neighbourhood, ring));
     }
-    // The same number for each ring.
+    // Each ring gets the same number of lanes.
     if (limits.lanes > planned.plan_count) limits.lanes -= limits.lanes % planned.plan_count;
     planned.common = {setup_.context, reinterpret_cast<FusedState*>(state_.get()), layout_,
                       stage.work(planned.plans[0], limits), channels_.ports};

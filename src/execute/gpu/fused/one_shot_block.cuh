@@ -8,9 +8,9 @@
 // A small collective on a mesh in the time of one write: each block sends its packets and then
 // polls for its peers', with no fence and no wait for a free slot.
 //
-// In every call each block also greets the same block of every peer, whether or not it has data for
-// it. A epoch flag shows that the peer's earlier kernels have ended, and so that the other one of
-// the two slots has been read and cleared. It carries the call's tag.
+// In every call each block also sets an epoch flag for the same block of every peer, whether or not
+// it has data for it. That flag shows that the peer's earlier kernels have ended, and so that the
+// other one of the two slots has been read and cleared. It carries the call's tag.
 
 namespace gangway::gpu {
 

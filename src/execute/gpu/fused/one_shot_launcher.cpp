@@ -42,7 +42,7 @@ Status OneShotLauncher::enqueue(const StageCall& stage, cuda::StreamHandle strea
   }
 
   const int at_once = std::max<int>(launch.first_arrival, launch.move_count - launch.first_arrival);
-  // And one for the epoch flags.
+  // One more warp works the epoch flags.
   const std::uint64_t warps = at_once * divide_up(cut.chunk_bytes, kBytesPerWarp) + 1;
   const auto threads = std::min<std::uint64_t>(warps * kThreadsPerWarp, kMostOneShotThreads);
   return setup.kernels.one_shot.launch(cut.lanes, static_cast<std::uint32_t>(threads), launch,

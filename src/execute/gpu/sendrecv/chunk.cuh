@@ -21,7 +21,7 @@ class Chunk {
         bytes_to_scrub_(iterator.scrubs() ? iterator.packet_room() : 0),
         peer_(static_cast<std::uint16_t>(iterator.peer())),
         sends_(iterator.sends()),
-        // Nothing would let go of the lines that a broker copies.
+        // No load of ours would release the L2 lines that a broker copies.
         eviction_(iterator.lowers() ? Eviction::kNormal : Eviction::kLast) {}
 
   // This thread's share. False after an abort.

@@ -7,8 +7,8 @@
 
 namespace gangway {
 
-// A work list is the work items and then the messages. It travels in kernels' arguments, so that a
-// graph owns it: in those of the exchange itself, or ahead of it in pieces.
+// A batch's list is its work items and then its messages. It travels in kernel arguments, so that a
+// graph owns it: in those of the kernel that runs it, or ahead of that in pieces.
 struct alignas(16) ListPiece {
   static constexpr std::uint32_t kBytes = 2 * kKiB;
 
@@ -31,7 +31,7 @@ struct PassState {
 struct Pass {
   PassState* state = nullptr;
   bool resumes = false;
-  // Set if the pass ends where it would have to wait. It rings this once nothing is left.
+  // Set if the pass ends where it would have to wait. It raises this flag once nothing is left.
   Signal* wake_flag = nullptr;
 };
 

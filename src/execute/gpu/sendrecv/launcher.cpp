@@ -8,7 +8,7 @@ namespace gangway {
 namespace {
 
 constexpr std::size_t kWorkBufferBytes = kMiB;
-// So that one exchange does not fill the stream's queue.
+// So that one batch does not fill the stream's queue.
 constexpr std::uint64_t kMostWaits = 128;
 
 std::uint32_t stride_of(const SendRecvBatch& batch) {

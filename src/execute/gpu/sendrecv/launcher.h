@@ -9,14 +9,14 @@ namespace gangway {
 // waits for one thing at a time, and no order of such waits is safe for every program.
 //
 // Where ranks take turns on a GPU, polling wastes a time slice. A pair there has a wake flag at
-// each end, which the other rings after every change to a flag. An exchange with one peer then runs
-// in passes that do what is ready and end. Before each the stream waits for the wake flag and
-// lowers it, and only the last, which seldom has anything left, polls.
+// each end, which the other raises after every change to a flag. A batch with one peer then runs in
+// passes that do what is ready and end. Before each the stream waits for the wake flag and lowers
+// it, and only the last pass, which seldom has anything left, polls.
 class SendRecvLauncher {
  public:
   static Result<SendRecvLauncher> create(const LaunchSetup& setup);
 
-  // Refuses an exchange that is too large, before anything is enqueued.
+  // Fails for a batch that is too large, before anything is enqueued.
   Status check(const SendRecvBatch& batch) const;
   Status enqueue(const SendRecvBatch& batch, cuda::StreamHandle stream);
 

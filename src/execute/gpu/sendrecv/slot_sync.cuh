@@ -4,7 +4,7 @@
 #include "execute/gpu/device/spin_wait.cuh"
 
 // The one thread that works a slot iterator's flags. Ordering is as in fused/lane.cuh, with a fence
-// also between lowering a flag and setting the peer's, and between that and ringing its wake flag.
+// also between lowering a flag and setting the peer's, and between that and raising its wake flag.
 
 namespace gangway::gpu {
 

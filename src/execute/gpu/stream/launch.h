@@ -43,7 +43,7 @@ struct StreamLaunch {
   std::uint32_t move_count;
   std::uint32_t signal_count;
   std::uint32_t slot_bytes;
-  Slots slots;  // The first of two, where a handover has a turn.
+  Slots slots;  // The first of two, where a signal has a turn.
   std::array<Move, Plan::kMaxSteps> moves;
   std::array<SlotSignal, std::size_t{2} * kMaxPorts> signals;
 

@@ -12,7 +12,7 @@ __device__ __forceinline__ bool may_move(const StreamLaunch& launch, std::uint32
   const bool finds = threadIdx.x == 0 && atomicCAS(permission, StreamState::kOpen,
                                                    StreamState::kBeingFound) == StreamState::kOpen;
   if (__syncthreads_or(finds) == 0) {
-    // That block is running, so this wait is short.
+    // The block that finds out is already running, so this wait is short.
     std::uint32_t found = StreamState::kGo;
     while (threadIdx.x == 0 && (found = load_relaxed(permission)) == StreamState::kBeingFound) {
     }

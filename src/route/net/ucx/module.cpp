@@ -34,7 +34,7 @@ ucp_request_param_t tracking(Operation& operation, Region region) {
   parameters.op_attr_mask =
       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
   parameters.user_data = &operation;
-  // Or UCX would ask CUDA.
+  // Without this, UCX would ask CUDA what kind of memory it is.
   parameters.memory_type = UCS_MEMORY_TYPE_HOST;
   if (region.handle != nullptr) parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
   parameters.memh = static_cast<ucp_mem_h>(region.handle);
@@ -170,7 +170,7 @@ class UcxWorker final : public UcxModule {
     };
     set("AF_PRIO", options.ipv6 ? "inet6" : "inet");
     set("KEEPIDLE", "inf");
-    // Or connect() would hold the calling thread for minutes where a firewall drops the call.
+    // Or connect() would hold the calling thread for minutes where a firewall drops it.
     set("CONN_NB", "y");
     // The interface is known to lead to the peer, and newer releases would pass over a bridge.
     set("BRIDGE_ENABLE", "y");
