@@ -33,8 +33,8 @@ struct Request {
 };
 
 struct Reply {
-  Compressed contributions;  // By rank, or as wanted.
-  std::optional<SentError> failure;
+  Compressed contributions{};  // By rank, or as wanted.
+  std::optional<SentError> failure{};
 
   static auto fields(auto& self) { return std::tie(self.contributions, self.failure); }
 };

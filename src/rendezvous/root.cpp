@@ -40,10 +40,16 @@ std::string as_ranges(const std::vector<int>& ascending) {
   return join(ranges, ", ");
 }
 
+Reply reply_of(const Error& error) {
+  Reply reply;
+  reply.failure = SentError::from(error);
+  return reply;
+}
+
 }  // namespace
 
 void Root::tell(const Connection& connection, const Error& error) {
-  connection.send(Reply{{}, SentError::from(error)}, after(kHandshakeTime));
+  connection.send(reply_of(error), after(kHandshakeTime));
 }
 
 void Root::tell_used(const Connection& connection) {
@@ -87,8 +93,8 @@ void Root::answer() {
     all.push_back(*std::exchange(member.contribution, std::nullopt));
   const auto reply_with = [](const std::vector<std::string>& contributions) {
     auto compressed = Compressed::of(contributions);
-    return compressed ? Reply{std::move(*compressed), {}}
-                      : Reply{{}, SentError::from(compressed.error())};
+    return compressed ? Reply{.contributions = std::move(*compressed)}
+                      : reply_of(compressed.error());
   };
   const Reply whole = reply_with(all);
   const auto reply_to = [&](const Member& member) {
