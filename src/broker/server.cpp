@@ -14,35 +14,35 @@ constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(50);
 class Server {
  public:
   Server(const Listeners& listeners, ClientManager& clients, const Log& log)
-      : entrances_(listeners), switchboard_(clients), log_(log) {}
+      : listeners_(listeners), clients_(clients), log_(log) {}
 
   // False if the broker is to stop.
   bool turn() {
-    const Deadline next_tidying = switchboard_.tidy();
-    if (switchboard_.is_draining() && switchboard_.enrolled() == 0) {
+    const Deadline next_tidying = clients_.tidy();
+    if (clients_.is_draining() && clients_.enrolled() == 0) {
       log_.note("drained");
       return false;
     }
-    const Deadline opens = std::max(switchboard_.has_room_at(), paused_until_);
+    const Deadline opens = std::max(clients_.has_room_at(), paused_until_);
     const bool is_open = passed(opens);
     std::vector<pollfd> watched{
-        {entrances_.owner.get(), POLLIN, 0},
-        {entrances_.signals.get(), POLLIN, 0},
-        {is_open ? entrances_.socket_file.listener().get() : -1, POLLIN, 0}};
+        {listeners_.owner.get(), POLLIN, 0},
+        {listeners_.signals.get(), POLLIN, 0},
+        {is_open ? listeners_.socket_file.listener().get() : -1, POLLIN, 0}};
     const std::size_t first_client = watched.size();
-    switchboard_.watch(watched);
+    clients_.watch(watched);
     const std::size_t first_visitor = watched.size();
-    const bool serves_http = entrances_.http && passed(paused_until_);
-    if (serves_http) entrances_.http->watch(watched);
+    const bool serves_http = listeners_.http && passed(paused_until_);
+    if (serves_http) listeners_.http->watch(watched);
     poll_until(watched, is_open ? next_tidying : std::min(next_tidying, opens));
 
     if (watched[0].revents != 0 || (watched[1].revents != 0 && !start_draining())) return false;
     const std::span polled(watched);
-    switchboard_.attend(polled.first(first_visitor).subspan(first_client));
+    clients_.attend(polled.first(first_visitor).subspan(first_client));
     if (watched[2].revents != 0) pause_if_exhausted(admit_some());
     if (serves_http) {
-      pause_if_exhausted(entrances_.http->attend(
-          polled.subspan(first_visitor), [&] { return switchboard_.report(std::nullopt); }));
+      pause_if_exhausted(listeners_.http->attend(polled.subspan(first_visitor),
+                                                 [&] { return clients_.report(std::nullopt); }));
     }
     return true;
   }
@@ -51,22 +51,22 @@ class Server {
   // False if it was draining already.
   bool start_draining() {
     signalfd_siginfo signal{};
-    if (::read(entrances_.signals.get(), &signal, sizeof signal) <= 0) return true;
-    if (switchboard_.is_draining()) {
-      log_.note(text("stopping with {} clients", switchboard_.enrolled()));
+    if (::read(listeners_.signals.get(), &signal, sizeof signal) <= 0) return true;
+    if (clients_.is_draining()) {
+      log_.note(text("stopping with {} clients", clients_.enrolled()));
       return false;
     }
     log_.note(text("draining: waiting for {} clients to leave, or for a second signal",
-                   switchboard_.enrolled()));
-    switchboard_.drain();
+                   clients_.enrolled()));
+    clients_.drain();
     return true;
   }
 
   Status admit_some() {
-    for (int admitted = 0; admitted < kMostAdmittedPerTurn && passed(switchboard_.has_room_at());
+    for (int admitted = 0; admitted < kMostAdmittedPerTurn && passed(clients_.has_room_at());
          ++admitted) {
-      GW_ASSIGN(auto socket, accept_from(entrances_.socket_file.listener()));
-      switchboard_.admit(std::move(socket));
+      GW_ASSIGN(auto socket, accept_from(listeners_.socket_file.listener()));
+      clients_.admit(std::move(socket));
     }
     return {};
   }
@@ -78,8 +78,8 @@ class Server {
     }
   }
 
-  const Listeners& entrances_;
-  ClientManager& switchboard_;
+  const Listeners& listeners_;
+  ClientManager& clients_;
   const Log& log_;
   Deadline paused_until_;
 };
