@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "socket/connection.h"
+#include "socket/buffered_connection.h"
 
 namespace gangway {
 
@@ -29,28 +29,11 @@ struct ControlMessage {
   static auto fields(auto& self) { return std::tie(self.kind, self.body, self.tag); }
 };
 
-// A connection that never blocks, since one thread serves many and a peer may be stopped.
-class ControlConnection {
- public:
-  explicit ControlConnection(Connection connection) : connection_(std::move(connection)) {}
+struct ControlConnection : BufferedConnection {
+  using BufferedConnection::BufferedConnection;
 
   // Nothing is sent on an accepted connection before its first message, since it may be for a link.
   bool awaits_hello = false;
-
-  pollfd watch() const;
-
-  void send(const ControlMessage& message);
-  // Sends what it can of the backlog. Gives the next message if all of it has come, and reads no
-  // further.
-  Result<std::optional<ControlMessage>> advance();
-
-  Connection take_connection() { return std::move(connection_); }
-
- private:
-  void flush();
-
-  Connection connection_;
-  std::string backlog_;
 };
 
 }  // namespace gangway

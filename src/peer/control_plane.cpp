@@ -187,7 +187,7 @@ void ControlPlane::read_from(int rank, PeerState& peer, const std::set<int>* rea
   std::optional<Error> closed;
   for (auto connection = peer.connections.begin(); connection != peer.connections.end();) {
     const bool due = died || ready == nullptr || ready->contains(connection->watch().fd);
-    auto message = due ? connection->advance() : std::nullopt;
+    auto message = due ? connection->advance<ControlMessage>() : std::nullopt;
     if (!message) {
       // Init leaves connections that it did not choose, and their end says nothing of the rank.
       if (!connection->awaits_hello) closed = message.error();
