@@ -3,13 +3,12 @@
 import json
 import os
 import random
-import re
 import shutil
 import struct
 import subprocess
 
 import pytest
-from harness import GANGWAY, SANITIZED, SOURCE, run
+from harness import GANGWAY, SANITIZED, run
 
 MAIN = "int main(void) { return 0; }"
 OWN_COPY = "int ncclCommInitRank(void) { return 0; }"
