@@ -18,6 +18,8 @@ constexpr std::size_t kMostSilent = 256;
 constexpr auto kLeastTimeToSpeak = std::chrono::milliseconds(100);
 constexpr auto kTimeToSpeak = std::chrono::seconds(5);
 constexpr auto kTimeToPair = std::chrono::seconds(60);
+// A listener that has just been called is back well within this.
+constexpr auto kTimeToAnswerCall = std::chrono::seconds(1);
 
 bool same_ticket(const Ticket& a, const Ticket& b) {
   return sodium_memcmp(a.data(), b.data(), a.size()) == 0;
@@ -31,6 +33,14 @@ Failure bad_ticket() { return fail(cause::kBrokerRefused, "no peer with that tic
 void ClientManager::Client::enter(State next) {
   state = next;
   since = Clock::now();
+}
+
+Deadline ClientManager::Client::due() const {
+  switch (state) {
+    case State::kNew: return since + kTimeToSpeak;
+    case State::kCalling: return since + kTimeToAnswerCall;
+    default: return is_unpaired() ? since + kTimeToPair : kNever;
+  }
 }
 
 // The few replies of a connection fit its buffer, and one that cannot be told has gone.
@@ -121,6 +131,7 @@ Status ClientManager::enrol(Client& client, const BrokerRequest& request) {
   if (draining_) return fail(cause::kBrokerRefused, "it is draining, and takes no new clients");
   GW_ASSIGN(auto claim, quotas_.claim(client.uid, request.slot_bytes));
   client.enrolment = {client.uid, request.label, std::move(claim)};
+  if (request.kind >= BrokerRequest::kListen) return meet_by_name(client, request);
   Descriptor doorbells;
   if (request.kind == BrokerRequest::kEnrol) {
     GW_ASSIGN(client.enrolment.slots, Slots::import(pool_, request, client.attached, doorbells));
@@ -151,6 +162,26 @@ Status ClientManager::join(Client& client, const Ticket& ticket) {
   }
   if (!joined) refuse(*peer, joined.error());
   return joined;
+}
+
+// The broker vouches for neither: the two prove a secret to each other on their socket.
+Status ClientManager::meet_by_name(Client& client, const BrokerRequest& request) {
+  using enum Client::State;
+  const auto named_in = [&](Client::State state) {
+    return std::ranges::find_if(clients_, [&](const Client& other) {
+      return other.state == state && same_ticket(other.ticket, request.ticket);
+    });
+  };
+  const bool listens = request.kind == BrokerRequest::kListen;
+  if (listens && named_in(kListening) != clients_.end()) {
+    return fail(cause::kBrokerRefused, "another client listens at that name");
+  }
+  if (const auto peer = named_in(listens ? kCalling : kListening); peer != clients_.end()) {
+    return introduce(*peer, client);
+  }
+  client.ticket = request.ticket;
+  client.enter(listens ? kListening : kCalling);
+  return {};
 }
 
 Status ClientManager::introduce(Client& first, Client& second) {
@@ -197,11 +228,15 @@ Deadline ClientManager::tidy() {
   Deadline next = kNever;
   for (Client& client : clients_) {
     if (client.state == kPaired || client.state == kGone) continue;
-    const Deadline due = client.since + (client.state == kNew ? kTimeToSpeak : kTimeToPair);
+    const Deadline due = client.due();
     if (client.state == kJoining && !open_tickets.contains(client.awaited)) {
       refuse(client, bad_ticket().value());
+    } else if (client.state == kListening && draining_) {
+      client.enter(kGone);  // It will listen at the next broker.
     } else if (passed(due)) {
-      refuse(client, fail(cause::kBrokerRefused, "it was not paired in time").value());
+      const char* why =
+          client.state == kCalling ? "nobody listens at that name" : "it was not paired in time";
+      refuse(client, fail(cause::kBrokerRefused, "{}", why).value());
     }
     // Whoever awaits a client that has just been refused is next.
     next = std::min(next, client.state == kGone ? Clock::now() : due);

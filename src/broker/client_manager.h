@@ -39,7 +39,7 @@ class ClientManager : Immovable {
 
  private:
   struct Client {
-    enum class State { kNew, kEnrolled, kJoining, kPaired, kGone };
+    enum class State { kNew, kEnrolled, kJoining, kPaired, kListening, kCalling, kGone };
 
     Connection connection;
     uid_t uid;
@@ -54,6 +54,7 @@ class ClientManager : Immovable {
 
     void enter(State next);
     bool is_unpaired() const { return state == State::kEnrolled || state == State::kJoining; }
+    Deadline due() const;
     void tell(const BrokerReply& reply, const Descriptor* descriptor = nullptr) const;
   };
 
@@ -61,6 +62,7 @@ class ClientManager : Immovable {
   Status answer(Client& client, const BrokerRequest& request);
   Status enrol(Client& client, const BrokerRequest& request);
   Status join(Client& client, const Ticket& ticket);
+  Status meet_by_name(Client& client, const BrokerRequest& request);
   Status introduce(Client& first, Client& second);
   Status pair(Client& first, Client& second);
   void refuse(Client& client, const Error& error);

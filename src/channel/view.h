@@ -52,6 +52,7 @@ struct Signals {
   SignalRow* own_on_cpu = nullptr;    // Null if they lie in GPU memory.
   ProxyProgress* progress = nullptr;  // These two are null unless the proxy is in this process.
   FlushSignals* flush = nullptr;
+  SignalRow* peers_on_cpu = nullptr;  // Null unless they are a broker's doorbells.
 };
 
 // The addresses are the GPU's, if the link has one.

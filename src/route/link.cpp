@@ -48,7 +48,9 @@ ChannelView Link::channel(Use use) const {
     view.proxy_offset = offset /= 2;
     const std::size_t first_row = use >= Use::kFifo ? kRelayCollectiveLanes : 0;
     Signals& rows = view.signals;
-    rows = {rows.own + first_row, rows.peers + first_row, rows.own_on_cpu + first_row};
+    for (SignalRow** row : {&rows.own, &rows.peers, &rows.own_on_cpu, &rows.peers_on_cpu}) {
+      *row += first_row;
+    }
   }
   if (host_signals && use < Use::kFifo) {
     view.signals = host_signals->signals(use == Use::kLargeCollectives ? kSignalBytes : 0);

@@ -65,8 +65,11 @@ class Negotiation {
       }
       refusals.insert(refusals.end(), of_route.begin(), of_route.end());
     }
-    return fail(cause::kNoRoute, "ranks {} and {}:{}\n", std::min(pair_.rank, pair_.peer.rank),
-                std::max(pair_.rank, pair_.peer.rank), list_refusals(refusals));
+    const auto [low, high] = std::minmax(pair_.rank, pair_.peer.rank);
+    return fail(
+        cause::kNoRoute, "{}:{}\n",
+        request_.names ? join(*request_.names, " and ") : text("ranks {} and {}", low, high),
+        list_refusals(refusals));
   }
 
  private:
@@ -189,24 +192,24 @@ class Negotiation {
                   pair_.deadline, received == nullptr ? nullptr : &received->descriptor));
     either_was_paused_ |= own.was_paused || other.was_paused;
     if (own.failure || other.failure) {
-      return fail(pair_.rank < pair_.peer.rank
-                      ? merge(pair_.rank, own.failure, pair_.peer.rank, other.failure)
-                      : merge(pair_.peer.rank, other.failure, pair_.rank, own.failure));
+      return fail(pair_.rank < pair_.peer.rank ? merge(own.failure, other.failure)
+                                               : merge(other.failure, own.failure));
     }
     if (received != nullptr) received->handle = other.handle;
     return other.seed;
   }
 
-  static Error merge(int low_rank, const std::optional<SentError>& low, int high_rank,
-                     const std::optional<SentError>& high) {
+  Error merge(const std::optional<SentError>& low, const std::optional<SentError>& high) const {
+    const auto [low_rank, high_rank] = std::minmax(pair_.rank, pair_.peer.rank);
+    const auto [low_name, high_name] =
+        request_.names.value_or(std::array{text("rank {}", low_rank), text("rank {}", high_rank)});
     Error error = (low ? *low : *high).open();
     if (!low || !high) {
-      error.detail = text("rank {}: {}", low ? low_rank : high_rank, error.detail);
+      error.detail = text("{}: {}", low ? low_name : high_name, error.detail);
     } else if (low->detail == high->detail) {
-      error.detail = text("both ranks: {}", error.detail);
+      error.detail = text("{}: {}", request_.names ? "both" : "both ranks", error.detail);
     } else {
-      error.detail =
-          text("rank {}: {}; rank {}: {}", low_rank, low->detail, high_rank, high->detail);
+      error.detail = text("{}: {}; {}: {}", low_name, low->detail, high_name, high->detail);
     }
     return error;
   }

@@ -16,6 +16,8 @@ struct LinkRequest {
   bool wants_host_signals = false;
   std::vector<std::string> required{};  // Empty if any route will do.
   std::span<const Route> routes = all_routes();
+  // What refusals call the two ends, the lower rank first, where they are not a job's ranks.
+  std::optional<std::array<std::string, 2>> names{};
 };
 
 Result<Link> negotiate(const Pair& pair, const LinkRequest& request);

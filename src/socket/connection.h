@@ -51,6 +51,9 @@ class Connection {
   // Sends what it can of the bytes without waiting, and says how many that were.
   Result<std::size_t> send_available(std::string_view bytes) const;
 
+  // For a protocol whose messages are all small. Call it between messages.
+  void limit_messages(std::size_t bytes) { reader_ = FrameReader(bytes); }
+
   // After which it gives `peer-silent`.
   void limit_silence(std::chrono::milliseconds limit) const {
     gangway::limit_silence(socket_, limit);

@@ -149,6 +149,22 @@ class Round {
 
 }  // namespace
 
+Result<Connection> prove_key(Descriptor socket, const Key& key, std::optional<int> own_rank,
+                             std::string other_end) {
+  Handshake handshake =
+      own_rank ? Handshake(std::move(socket), key)
+               : Handshake(std::move(socket), [&](const KeyId& /*id*/) { return key; });
+  while (true) {
+    GW_ASSIGN(const bool proven, handshake.advance());
+    if (proven) break;
+    if (!poll_until(handshake.watch(), handshake.began() + kHandshakeTime)) {
+      return fail(Code::kSystem, "{} said nothing", other_end);
+    }
+  }
+  if (own_rank) GW_TRY(handshake.announce(*own_rank));
+  return Connection(handshake.take_socket(), std::move(other_end));
+}
+
 Result<Dialled> dial(const DialRequest& request) {
   using std::chrono::milliseconds;
   const milliseconds allowed(milliseconds_until(request.deadline));

@@ -32,4 +32,9 @@ struct Dialled {
 // silent.
 Result<Dialled> dial(const DialRequest& request);
 
+// Proves the key on a socket that is connected already, such as one from the broker. A client gives
+// its rank, and a listener none.
+Result<Connection> prove_key(Descriptor socket, const Key& key, std::optional<int> own_rank,
+                             std::string other_end);
+
 }  // namespace gangway

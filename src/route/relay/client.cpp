@@ -71,9 +71,14 @@ Result<BrokerClient> BrokerClient::connect(Deadline deadline,
 
 Result<std::string> BrokerClient::ask(const BrokerRequest& request, Deadline deadline,
                                       const Descriptor* attached, Descriptor* received) const {
-  // A broker that has hung up may have said why first, so a failure here is left to the reading.
-  connection_.send(BrokerFrame::of(request), deadline, attached);
+  tell(request, deadline, attached);
   return hear(deadline, received);
+}
+
+// A broker that has hung up may have said why first, so a failure here is left to the reading.
+void BrokerClient::tell(const BrokerRequest& request, Deadline deadline,
+                        const Descriptor* attached) const {
+  connection_.send(BrokerFrame::of(request), deadline, attached);
 }
 
 Result<std::string> BrokerClient::hear(Deadline deadline, Descriptor* received) const {

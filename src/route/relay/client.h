@@ -26,6 +26,12 @@ class BrokerClient {
                           const Descriptor* attached = nullptr,
                           Descriptor* received = nullptr) const;
 
+  // The two halves of ask(), for a reply that may take for ever.
+  void tell(const BrokerRequest& request, Deadline deadline,
+            const Descriptor* attached = nullptr) const;
+  Result<std::string> hear(Deadline deadline, Descriptor* received) const;
+  pollfd watch() const { return connection_.watch(); }
+
   // After joining: `broker-lost` once the broker has gone or has ended the pairing.
   Status health() const;
 
@@ -35,8 +41,6 @@ class BrokerClient {
   BrokerClient(Descriptor socket, const std::string& directory)
       : connection_(std::move(socket), text("the broker in {}", directory)),
         directory_(directory) {}
-
-  Result<std::string> hear(Deadline deadline, Descriptor* received) const;
 
   Connection connection_;
   std::string directory_;

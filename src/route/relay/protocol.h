@@ -15,6 +15,11 @@
 //
 // The pairing then lasts until both have closed their connections, and a further reply is the
 // reason why the broker ended it. Two clients that enrol without slots get the ends of a socket.
+//
+// So do two processes that have no connection yet on which to swap tickets, but know one name:
+//
+//   listen, with the name   ->  once somebody calls it, a socket. Then it has to listen again.
+//   call, with the name     ->  the other end
 
 namespace gangway {
 
@@ -27,13 +32,13 @@ inline constexpr std::size_t kLongestLabel = 128;
 using Ticket = std::array<std::uint8_t, 16>;
 
 struct BrokerRequest {
-  enum Kind : std::uint8_t { kEnrol = 1, kEnrolWithoutSlots, kJoin, kReport };
+  enum Kind : std::uint8_t { kEnrol = 1, kEnrolWithoutSlots, kJoin, kReport, kListen, kCall };
 
   std::uint8_t kind = 0;
   cuda::Uuid gpu{};
   std::uint64_t slot_bytes = 0;  // The inbox is the first half, and the outbox the second.
-  Ticket ticket{};
-  std::string label{};  // Who the client says it is, for the log.
+  Ticket ticket{};               // Or the name to listen at or to call.
+  std::string label{};           // Who the client says it is, for the log.
 
   static auto fields(auto& self) {
     return std::tie(self.kind, self.gpu, self.slot_bytes, self.ticket, self.label);

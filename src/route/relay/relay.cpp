@@ -43,8 +43,10 @@ class BrokerTransport final : public Transport, public Proxy {
 
   Signals signals(std::size_t /*offset*/) const override {
     auto* doorbells = reinterpret_cast<Doorbells*>(doorbells_.address());
-    return {doorbells->for_rank.data(), doorbells->for_broker.data(),
-            doorbells_on_cpu().for_rank.data()};
+    return {.own = doorbells->for_rank.data(),
+            .peers = doorbells->for_broker.data(),
+            .own_on_cpu = doorbells_on_cpu().for_rank.data(),
+            .peers_on_cpu = doorbells_on_cpu().for_broker.data()};
   }
 
   Proxy* proxy() override { return this; }
