@@ -65,6 +65,9 @@ inline constexpr Setting kPeerTimeout{"GANGWAY_PEER_TIMEOUT", Setting::Type::kSe
                                       "Seconds after which a silent machine counts as lost."};
 inline constexpr Setting kPorts{"GANGWAY_PORTS", Setting::Type::kText, "", "",
                                 "FIRST-LAST: the only TCP ports to listen on."};
+inline constexpr Setting kShare{"GANGWAY_SHARE", Setting::Type::kOneOf, "allocations",
+                                "allocations,slots",
+                                "slots: no peer of a UCX or RPC program may map its allocations."};
 inline constexpr Setting kCommId{"NCCL_COMM_ID", Setting::Type::kText, "", "",
                                  "HOST:PORT of rank 0, for ranks that cannot pass an id around."};
 inline constexpr Setting kDebug{"NCCL_DEBUG", Setting::Type::kText, "", "",
@@ -100,7 +103,7 @@ inline constexpr std::array kAll{
     &kCommId,     &kDebug,     &kDebugFile,    &kInterfaces, &kP2pDisable,  &kMode,
     &kNccl,       &kReport,    &kStallWarning, &kTimeout,    &kPeerTimeout, &kP2pLevel,
     &kShmDisable, &kFamily,    &kBlocking,     &kMaxBlocks,  &kHostId,      &kConfFile,
-    &kPorts,      &kIbDisable, &kNetPlugin,    &kJobId};
+    &kPorts,      &kIbDisable, &kNetPlugin,    &kJobId,      &kShare};
 
 }  // namespace setting
 

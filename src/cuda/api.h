@@ -68,6 +68,15 @@ inline constexpr int kHandleFabric = 8;
 inline constexpr int kLocationDevice = 1;
 inline constexpr int kAccessReadWrite = 3;
 
+inline constexpr int kPointerContext = 1;
+inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPointerBufferId = 7;
+inline constexpr int kPointerDevice = 9;
+inline constexpr int kPointerHasLegacyIpc = 10;
+inline constexpr int kPointerRangeStart = 11;
+inline constexpr int kPointerRangeSize = 12;
+inline constexpr unsigned kMemoryTypeDevice = 2;
+
 inline constexpr int kOperationWrite32 = 2;
 inline constexpr int kOperationWait64 = 4;
 inline constexpr unsigned kWaitAtLeast = 0;
@@ -121,6 +130,7 @@ struct LaunchShape {
   X(cuDeviceGetName, char*, int, int)                                                              \
   X(cuDeviceGetUuid, Uuid*, int)                                                                   \
   X(cuDeviceGetPCIBusId, char*, int, int)                                                          \
+  X(cuDevicePrimaryCtxGetState, int, unsigned*, int*)                                              \
   X(cuDevicePrimaryCtxRelease, int)                                                                \
   X(cuDevicePrimaryCtxRetain, ContextHandle*, int)                                                 \
   X(cuCtxGetCurrent, ContextHandle*)                                                               \
@@ -169,6 +179,7 @@ struct LaunchShape {
   X(cuMemMap, Address, std::size_t, std::size_t, AllocationHandle, std::uint64_t)                  \
   X(cuMemUnmap, Address, std::size_t)                                                              \
   X(cuMemSetAccess, Address, std::size_t, const Access*, std::size_t)                              \
+  X(cuPointerGetAttributes, unsigned, int*, void**, Address)                                       \
   X(cuIpcGetMemHandle, IpcHandle*, Address)                                                        \
   X(cuIpcOpenMemHandle, Address*, IpcHandle, unsigned)                                             \
   X(cuIpcCloseMemHandle, Address)

@@ -17,6 +17,21 @@ Result<Context> Context::primary(Device device) {
   return Context{context.release(), device};
 }
 
+Result<Context> Context::in_use() {
+  GW_TRY(load_driver());
+  ContextHandle of_thread = nullptr;
+  GW_TRY(GW_CUDA(cuCtxGetCurrent, &of_thread));
+  if (of_thread != nullptr) return current();
+  GW_ASSIGN(const int count, device_count());
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    unsigned flags = 0;
+    int is_active = 0;
+    GW_TRY(GW_CUDA(cuDevicePrimaryCtxGetState, ordinal, &flags, &is_active));
+    if (is_active != 0) return primary({ordinal});
+  }
+  return fail(cause::kNoGpu, "the program has not used one");
+}
+
 Result<ContextId> id_of(ContextHandle context) {
   ContextId id = 0;
   GW_TRY(GW_CUDA(cuCtxGetId, context, &id));

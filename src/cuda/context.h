@@ -14,6 +14,8 @@ struct Context {
   // The calling thread's, or as the CUDA runtime would choose: device 0's primary context.
   static Result<Context> current();
   static Result<Context> primary(Device device);
+  // The calling thread's, or the first primary context that the program has made. Makes none.
+  static Result<Context> in_use();
 };
 
 // A context's handle outlives a reset, and its id does not.

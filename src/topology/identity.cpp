@@ -13,16 +13,6 @@
 namespace gangway {
 namespace {
 
-// PIDs repeat across namespaces, so a process is named by a random token, renewed after fork.
-ProcessToken process_token() {
-  static std::mutex mutex;
-  static ProcessToken token;
-  static pid_t owner = 0;
-  const std::lock_guard lock(mutex);
-  if (std::exchange(owner, ::getpid()) != ::getpid()) fill_random(token);
-  return token;
-}
-
 Result<GpuIdentity> identify_gpu(cuda::Device device) {
   GpuIdentity gpu;
   GW_ASSIGN(gpu.uuid, device.uuid());
@@ -37,9 +27,22 @@ Result<GpuIdentity> identify_gpu(cuda::Device device) {
 
 }  // namespace
 
+ProcessToken process_token() {
+  static std::mutex mutex;
+  static ProcessToken token;
+  static pid_t owner = 0;
+  const std::lock_guard lock(mutex);
+  if (std::exchange(owner, ::getpid()) != ::getpid()) fill_random(token);
+  return token;
+}
+
+std::string boot_id() {
+  return std::string(trim(read_small_file("/proc/sys/kernel/random/boot_id").value_or("")));
+}
+
 Result<Identity> identify(const std::optional<cuda::Context>& context) {
   Identity identity;
-  identity.boot_id = trim(read_small_file("/proc/sys/kernel/random/boot_id").value_or(""));
+  identity.boot_id = boot_id();
   identity.process = process_token();
   identity.pid = ::getpid();
   if (context) {

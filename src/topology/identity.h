@@ -39,6 +39,11 @@ struct Identity {
   }
 };
 
+// PIDs repeat across namespaces, so a process is named by a random token, renewed after fork.
+ProcessToken process_token();
+// Empty if unreadable.
+std::string boot_id();
+
 Result<Identity> identify(const std::optional<cuda::Context>& context);
 
 bool same_gpu(const Identity& a, const Identity& b);

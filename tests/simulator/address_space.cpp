@@ -17,6 +17,7 @@ namespace {
 struct Ranges {
   std::mutex mutex;
   std::map<const std::byte*, Range> by_start;
+  unsigned long long last_id = 0;
 };
 
 Ranges& ranges() {
@@ -40,6 +41,8 @@ void log_traffic(int from, int to, std::size_t bytes) {
 
 void add_range(const std::byte* start, Range range) {
   const std::lock_guard lock(ranges().mutex);
+  range.start = start;
+  if (range.id == 0) range.id = ++ranges().last_id;
   ranges().by_start[start] = std::move(range);
 }
 

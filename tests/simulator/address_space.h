@@ -18,6 +18,11 @@ struct Range {
   std::set<int> granted{};  // The GPUs that may use it. All may use host memory.
   bool is_shared_host = false;
   std::string state_file{};  // To remove with it.
+  bool is_virtual = false;   // Mapped by cuMemMap, and so without a legacy handle.
+  std::optional<IpcHandle> legacy_handle{};
+  // add_range() sets these.
+  const std::byte* start = nullptr;
+  unsigned long long id = 0;
 };
 
 void add_range(const std::byte* start, Range range);

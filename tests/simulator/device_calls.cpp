@@ -14,11 +14,6 @@ constexpr int kComputeModeExclusiveProcess = 3;
 
 thread_local PrimaryContext* context_of_thread = nullptr;
 
-PrimaryContext& context_at(int ordinal) {
-  static auto* const all = new std::vector<PrimaryContext>(machine().visible.size());
-  return all->at(ordinal);
-}
-
 template <class Answer>
 ResultCode about_gpu(int ordinal, Answer answer) {
   if (ordinal < 0 || ordinal >= std::ssize(machine().visible)) return kErrorInvalidDevice;
@@ -51,6 +46,11 @@ struct Failing<kCall> {
 };
 
 }  // namespace
+
+PrimaryContext& context_at(int ordinal) {
+  static auto* const all = new std::vector<PrimaryContext>(machine().visible.size());
+  return all->at(ordinal);
+}
 
 PrimaryContext* current_context() {
   return context_of_thread != nullptr && context_of_thread->references > 0 ? context_of_thread
@@ -166,6 +166,16 @@ ResultCode cuDevicePrimaryCtxRelease(int ordinal) {
   });
 }
 
+ResultCode cuDevicePrimaryCtxGetState(int ordinal, unsigned* flags, int* is_active) {
+  return about_gpu(ordinal, [&](int /*gpu*/) {
+    PrimaryContext& context = context_at(ordinal);
+    const std::lock_guard guard(context.mutex);
+    *flags = 0;
+    *is_active = context.references > 0 ? 1 : 0;
+    return kSuccess;
+  });
+}
+
 ResultCode cuCtxGetCurrent(ContextHandle* handle) {
   *handle = reinterpret_cast<ContextHandle>(context_of_thread);
   return kSuccess;
@@ -177,7 +187,10 @@ ResultCode cuCtxSetCurrent(ContextHandle handle) {
 }
 
 ResultCode cuCtxGetId(ContextHandle handle, unsigned long long* id) {
-  *id = reinterpret_cast<PrimaryContext*>(handle)->id;
+  const auto* context =
+      handle == nullptr ? current_context() : reinterpret_cast<PrimaryContext*>(handle);
+  if (context == nullptr) return kErrorInvalidContext;
+  *id = context->id;
   return kSuccess;
 }
 

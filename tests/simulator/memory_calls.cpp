@@ -197,7 +197,7 @@ ResultCode cuMemMap(Address address, std::size_t bytes, std::size_t offset, Allo
   if (map_at(address, bytes, PROT_READ | PROT_WRITE, physical.file.get()) == nullptr) {
     return kErrorOutOfMemory;
   }
-  add_range(address, {bytes, physical.passport.gpu});
+  add_range(address, {.bytes = bytes, .home = physical.passport.gpu, .is_virtual = true});
   return kSuccess;
 }
 
@@ -220,17 +220,23 @@ ResultCode cuMemSetAccess(Address address, std::size_t bytes, const Access* acce
 }
 
 ResultCode cuIpcGetMemHandle(IpcHandle* handle, Address address) {
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   auto range = range_of(address, 1);
-  if (!range || range->home == kHost) return kErrorInvalidValue;
-  const Passport passport{.bytes = range->bytes, .gpu = range->home};
-  const Descriptor file = open_state(passport.file());
-  if (std::cmp_not_equal(::write(file.get(), address, range->bytes), range->bytes)) {
-    return kErrorOperatingSystem;
+  if (!range || range->home == kHost || range->is_virtual) return kErrorInvalidValue;
+  if (!range->legacy_handle) {
+    address -= address - range->start;
+    const Passport passport{.bytes = range->bytes, .gpu = range->home};
+    const Descriptor file = open_state(passport.file());
+    if (std::cmp_not_equal(::write(file.get(), address, range->bytes), range->bytes)) {
+      return kErrorOperatingSystem;
+    }
+    map_at(address, range->bytes, PROT_READ | PROT_WRITE, file.get());
+    range->state_file = passport.file();
+    std::memcpy(range->legacy_handle.emplace().data(), &passport, sizeof passport);
+    add_range(address, *range);
   }
-  map_at(address, range->bytes, PROT_READ | PROT_WRITE, file.get());
-  range->state_file = passport.file();
-  add_range(address, *range);
-  std::memcpy(handle, &passport, sizeof passport);
+  *handle = *range->legacy_handle;
   return kSuccess;
 }
 

@@ -35,6 +35,7 @@ struct PrimaryContext {
   void synchronise();
 };
 
+PrimaryContext& context_at(int ordinal);
 // Null if there is none, or it has been released.
 PrimaryContext* current_context();
 

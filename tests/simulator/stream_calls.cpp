@@ -204,6 +204,16 @@ ResultCode cuStreamSynchronize(StreamHandle stream) {
   return cuStreamQuery(stream);
 }
 
+// This one is for UCX.
+ResultCode cuStreamAddCallback(StreamHandle stream,
+                               void (*callback)(StreamHandle, ResultCode, void*), void* argument,
+                               unsigned /*flags*/) {
+  return add_operation(stream, [=](int /*gpu*/) {
+    callback(stream, kSuccess, argument);
+    return kSuccess;
+  });
+}
+
 ResultCode cuStreamGetId(StreamHandle stream, unsigned long long* id) {
   return with_queue(stream, [&](Queue& queue) {
     *id = queue.id();

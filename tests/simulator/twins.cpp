@@ -2,6 +2,8 @@
 
 #include <sys/file.h>
 
+#include <cstring>
+
 #include "execute/cpu/fifo_slots.h"
 #include "execute/cpu/move.h"
 #include "execute/gpu/sendrecv/launch.h"
@@ -9,6 +11,7 @@
 #include "execute/interpreter.h"
 #include "route/probe_kernels.h"
 #include "simulator/address_space.h"
+#include "transfer/kernels.h"
 
 namespace gangway::simulator {
 namespace {
@@ -289,6 +292,17 @@ ResultCode run_copy(int gpu, const GpuCopy& copy) {
   return transfer(gpu, copy.to, copy.from, copy.bytes);
 }
 
+// Backwards, since the kernel promises no order.
+ResultCode run_copy_list(int gpu, const transfer::ListCopy& list) {
+  for (std::uint32_t index = *std::ranges::max_element(list.first); index-- > 0;) {
+    const auto [to, from, bytes] = list.copies[index];
+    if (bytes == 0) continue;
+    if (!can_reach(gpu, from, bytes) || !note_write(gpu, to, bytes)) return kErrorIllegalAddress;
+    std::memcpy(to, from, bytes);
+  }
+  return kSuccess;
+}
+
 ResultCode run_hold(int gpu, const GpuHold& hold) {
   const Descriptor running = open_state(text("kernels-{}", gpu));
   ::flock(running.get(), LOCK_SH);
@@ -311,6 +325,7 @@ constexpr std::array kTwins{
     Twin{"gangway_sendrecv_small", bind_twin<SmallSendRecvLaunch, run_sendrecv_small>},
     Twin{"gangway_upload_work", bind_twin<UploadLaunch, run_upload_work>},
     Twin{"gangway_copy", bind_twin<GpuCopy, run_copy>},
+    Twin{"gangway_copy_list", bind_twin<transfer::ListCopy, run_copy_list>},
     Twin{"gangway_hold", bind_twin<GpuHold, run_hold>}};
 
 }  // namespace
