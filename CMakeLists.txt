@@ -79,6 +79,8 @@ include(cmake/kernels.cmake)
 target_compile_definitions(gangway_options INTERFACE FMT_HEADER_ONLY GANGWAY_VERSION="${PROJECT_VERSION}"
                                                      GANGWAY_CUDA_MAJOR=${GANGWAY_CUDA_MAJOR})
 include(cmake/layers.cmake)
+# UCX looks only for plugins whose names end as its own libraries' do.
+set(GANGWAY_PLUGIN_SUFFIXES .so .so.0 .so.0.0.0)
 add_subdirectory(src)
 include(packaging/packages.cmake)
 

@@ -7,9 +7,11 @@ set(generated ${PROJECT_BINARY_DIR}/packaging)
 install(TARGETS gangway RUNTIME DESTINATION bin)
 # No libnccl.so, so that a linker which is looking for NCCL never finds this by chance.
 install(TARGETS nccl LIBRARY DESTINATION lib/gangway NAMELINK_SKIP)
+install(TARGETS gangway-transfer LIBRARY DESTINATION lib/gangway)
 install(DIRECTORY include/gangway DESTINATION include)
 if(TARGET gangway-ucx)
-  install(TARGETS gangway-ucx LIBRARY DESTINATION lib/gangway)
+  list(TRANSFORM GANGWAY_PLUGIN_SUFFIXES PREPEND uct_gangway OUTPUT_VARIABLE plugins)
+  install(TARGETS gangway-ucx ${plugins} LIBRARY DESTINATION lib/gangway)
 endif()
 
 # Under their sonames and not as links, which a wheel cannot hold.

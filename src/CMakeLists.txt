@@ -7,11 +7,14 @@ add_layer(rendezvous FOLDERS rendezvous USES socket topology)
 target_link_libraries(gangway_rendezvous INTERFACE ${ZLIB_ARCHIVE})
 add_layer(link FOLDERS route peer USES rendezvous EXCLUDE /route/net/ucx/)
 add_kernels(link probe route/probe_kernels.cu)
+add_layer(transfer FOLDERS transfer USES link)
+add_kernels(transfer transfer transfer/kernels.cu)
 add_layer(plan FOLDERS plan USES topology)
 add_layer(execute FOLDERS execute USES link plan)
 add_kernels(execute executor execute/gpu/kernels.cu)
 add_layer(comm FOLDERS comm USES execute)
 add_layer(nccl FOLDERS nccl USES comm)
+add_layer(preload FOLDERS preload USES base)
 add_layer(broker FOLDERS broker USES link)
 add_layer(diagnose FOLDERS diagnose USES comm broker)
 # The tests start ranks and brokers with this, and take NCCL's calls from the real library.
@@ -29,13 +32,23 @@ if(GANGWAY_SANITIZE)
 endif()
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
-add_library(nccl SHARED $<TARGET_OBJECTS:gangway_nccl>)
+add_library(nccl SHARED $<TARGET_OBJECTS:gangway_nccl> $<TARGET_OBJECTS:gangway_preload>)
 target_link_libraries(nccl PRIVATE gangway_comm)
 # nodelete: a root's thread may outlive a dlclose.
 target_link_options(nccl PRIVATE "LINKER:--version-script=${exports}"
                     LINKER:--exclude-libs,ALL,-Bsymbolic,-z,nodelete)
 set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+
+# Transfers have a library of their own, which UCX can load without also getting our NCCL.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/ucx/exports.map)
+add_library(gangway-transfer SHARED)
+target_link_libraries(gangway-transfer PRIVATE gangway_transfer)
+target_link_options(gangway-transfer PRIVATE "LINKER:--version-script=${exports}"
+                    LINKER:--exclude-libs,ALL,-Bsymbolic,-z,nodelete)
+set_target_properties(gangway-transfer PROPERTIES LINK_DEPENDS ${exports}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+add_dependencies(nccl gangway-transfer)
 
 find_path(INCLUDE_UCX ucp/api/ucp.h)
 find_library(UCP_LIBRARY ucp)
@@ -48,8 +61,20 @@ if(INCLUDE_UCX AND UCP_LIBRARY AND UCS_LIBRARY)
   set_target_properties(gangway-ucx PROPERTIES CXX_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
   add_dependencies(nccl gangway-ucx)
+
+  add_layer(ucx FOLDERS ucx USES transfer EXCLUDE /ucx/plugin/)
+  target_include_directories(gangway_ucx SYSTEM PRIVATE ${INCLUDE_UCX})
+  target_sources(gangway-transfer PRIVATE $<TARGET_OBJECTS:gangway_ucx>)
+  foreach(suffix IN LISTS GANGWAY_PLUGIN_SUFFIXES)
+    add_library(uct_gangway${suffix} MODULE ucx/plugin/plugin.cpp)
+    target_link_libraries(uct_gangway${suffix} PRIVATE gangway_options gangway-transfer)
+    set_target_properties(uct_gangway${suffix} PROPERTIES OUTPUT_NAME uct_gangway SUFFIX ${suffix}
+                          INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
+    add_dependencies(nccl uct_gangway${suffix})
+  endforeach()
 else()
-  message(STATUS "Without UCX's headers (libucx-dev), this build has no net route")
+  message(STATUS "Without UCX's headers (libucx-dev), this build has no net route and no transport for UCX")
 endif()
 
 if(GANGWAY_SANITIZE MATCHES address)

@@ -1,0 +1,73 @@
+#include <dlfcn.h>
+
+#include "base/loaded_libraries.h"
+#include "base/settings.h"
+#include "base/transport_list.h"
+#include "preload/next_definition.h"
+#include "ucx/entry.h"
+
+// Two functions of UCX's that the preloaded library stands in front of. Both pass the call on.
+
+namespace gangway::preload {
+namespace {
+
+using UcsStatus = std::int8_t;
+constexpr UcsStatus kNoMemory = -4;
+constexpr UcsStatus kUnsupported = -22;
+
+// A build without UCX's headers has no transport, and then nothing is said.
+void join_ucx() {
+  static const auto entry = reinterpret_cast<decltype(&gangway_join_ucx)>(
+      function_beside(reinterpret_cast<void*>(&join_ucx), ucx::kTransferLibrary, ucx::kEntry));
+  if (entry != nullptr) entry();
+}
+
+// For a list that was set after `gangway run` had started, or without it, as under the CDI device.
+void allow_our_transport(void* config, const char* prefix, const void* in_libucp) {
+  std::string listed = prefix == nullptr ? "" : environment(text("{}_UCX_TLS", prefix).c_str());
+  if (listed.empty()) listed = environment("UCX_TLS");
+  const auto extended = ucx_tls_with_gangway(listed);
+  if (!extended || lowercase(setting::kMode.value()) == "off") return;
+  using Modify = UcsStatus (*)(void*, const char*, const char*);
+  void* libucp = ::dlopen(library_at(in_libucp).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (libucp == nullptr) return;
+  if (const auto modify = reinterpret_cast<Modify>(::dlsym(libucp, "ucp_config_modify"))) {
+    modify(config, "TLS", extended->c_str());
+  }
+  ::dlclose(libucp);
+}
+
+template <class Body>
+UcsStatus guarded(const Body& body) noexcept {
+  try {
+    return body();
+  } catch (const std::exception&) {
+    return kNoMemory;
+  }
+}
+
+}  // namespace
+
+// Before 1.22, UCX loads only the modules that it was built with.
+extern "C" UcsStatus uct_query_components(void* components, unsigned* count) {
+  return guarded([&, caller = __builtin_return_address(0)] {
+    const auto real = reinterpret_cast<decltype(&uct_query_components)>(
+        next_definition("uct_query_components", caller));
+    if (real == nullptr) return kUnsupported;
+    join_ucx();
+    return real(components, count);
+  });
+}
+
+extern "C" UcsStatus ucp_config_read(const char* prefix, const char* file, void** config) {
+  return guarded([&, caller = __builtin_return_address(0)] {
+    void* real = next_definition("ucp_config_read", caller);
+    if (real == nullptr) return kUnsupported;
+    const UcsStatus status =
+        reinterpret_cast<decltype(&ucp_config_read)>(real)(prefix, file, config);
+    if (status == 0) allow_our_transport(*config, prefix, real);
+    return status;
+  });
+}
+
+}  // namespace gangway::preload

@@ -1,0 +1,84 @@
+#include "ucx/entry.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/launcher_notify.h"
+#include "base/loaded_libraries.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/thread.h"
+#include "base/transport_list.h"
+#include "ucx/interface.h"
+
+namespace gangway::ucx {
+namespace {
+
+constexpr std::size_t kRoomForConfig = 256;  // More than either of UCX's base tables fills.
+
+// Also as auditwheel renames it: libucp-b39b3ed9.so.0.0.0.
+bool is_libucp(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with("libucp.so") || name.starts_with("libucp-");
+}
+
+bool has_cuda_driver() {
+  void* driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  return driver != nullptr;
+}
+
+void append(ucs_list_link_t& head, ucs_list_link_t& link) {
+  link = {.prev = head.prev, .next = &head};
+  head.prev->next = &link;
+  head.prev = &link;
+}
+
+void add_component(Component& component, const Library& library) {
+  component.library = library;
+  const std::string_view name = kUcxTransportName;
+  std::ranges::copy(name, component.name.begin());
+  std::ranges::copy(name, component.transport.name.begin());
+  component.md_config = {"gangway memory domain", "GANGWAY_", library.md_config_table,
+                         kRoomForConfig};
+  component.transport.config = {"gangway transport", "GANGWAY_", library.iface_config_table,
+                                kRoomForConfig};
+  add_memory_domain(component);
+  add_interface(component);
+  component.transports = {&component.transports, &component.transports};
+  append(component.transports, component.transport.list);
+  append(*library.components, component.list);
+}
+
+Status join_all() {
+  GW_ASSIGN(const auto mode, setting::kMode.chosen());
+  if (mode.front() == "off" || lowercase(setting::kDevice.value()) == "cpu") return {};
+  // UCX keeps the components until the process ends, and a forked child has the same ones.
+  static std::mutex mutex;
+  static auto* const by_library = new std::map<std::string, Component>;
+  const std::lock_guard lock(mutex);
+  for (const std::string& path : loaded_libraries()) {
+    if (!is_libucp(path) || by_library->contains(path)) continue;
+    Component& component = (*by_library)[path];
+    if (const Result<Library> library = Library::open(path)) {
+      add_component(component, *library);
+    } else if (has_cuda_driver()) {
+      log(Level::kNotice,
+          text("GPU transfers through UCX do not use gangway: {}", describe(library.error())));
+      notify_launcher();
+    }
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace gangway::ucx
+
+void gangway_join_ucx() noexcept {
+  using namespace gangway;
+  if (const Status joined = catching(ucx::join_all); !joined) {
+    log(Level::kNotice,
+        text("GPU transfers through UCX do not use gangway: {}", describe(joined.error())));
+  }
+}
