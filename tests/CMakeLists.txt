@@ -22,7 +22,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gangway_test_support STATIC ${support_sources})
 target_include_directories(gangway_test_support PUBLIC .)
 # NCCL's calls come from the real libnccl.so.2.
-target_link_libraries(gangway_test_support INTERFACE gangway_cli gangway_comm nccl GTest::gtest)
+target_link_libraries(gangway_test_support INTERFACE gangway_cli gangway_comm gangway_transfer nccl GTest::gtest)
 
 # One program for each folder. Its tests take turns if polling kernels of two could fill a GPU.
 foreach(suite conformance unit)
@@ -47,7 +47,7 @@ target_include_directories(gangway_fuzz_targets PRIVATE .)
 target_link_libraries(unit_tests PRIVATE gangway_fuzz_targets gangway_diagnose)
 if(GANGWAY_FUZZ)
   add_executable(fuzzer $<TARGET_OBJECTS:gangway_fuzz_targets>)
-  target_link_libraries(fuzzer PRIVATE gangway_diagnose gangway_broker)
+  target_link_libraries(fuzzer PRIVATE gangway_diagnose gangway_broker gangway_transfer)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
@@ -66,6 +66,7 @@ endfunction()
 add_simulated_test(driver [[{"gpus": 1}]] DriverContract.*)
 add_simulated_test(broker [[{"gpus": 2}]] Broker.*-*AThousand*)
 add_simulated_test(separate_gpus [[{"gpus": 4}]] OnGpu.* Lifetime.*-*AThousand* *GraphsReplay*)
+add_simulated_test(transfers [[{"gpus": 3}]] EachRoute/Transfers.*-*AThousand*)
 # These show that a run of nothing fails.
 add_simulated_test(fails_without_a_match [[{"gpus": 1}]] Hinted.* NoSuchTest.*)
 add_simulated_test(fails_without_a_gpu [[{"gpus": 0}]] DriverContract.*)
@@ -74,6 +75,7 @@ set_tests_properties(simulated.fails_without_a_match simulated.fails_without_a_g
 # Under the sanitizers these would take minutes, for little code that the others do not reach.
 if(NOT GANGWAY_SANITIZE)
   add_simulated_test(broker_churn [[{"gpus": 2}]] Broker.*AThousand*)
+  add_simulated_test(transfer_churn [[{"gpus": 2}]] EachRoute/Transfers.AThousand*/direct EachRoute/Transfers.AThousand*/relay)
   add_simulated_test(graphs_and_rings [[{"gpus": 4}]] OnGpu.GraphsReplay* Rings.*)
   add_simulated_test(network [[{"gpus": 3}]] Routes/*/machines_ababb *LateReceiver*)
   add_simulated_test(faults [[{"gpus": 3}]] Faults.* FaultsOnLink.*)

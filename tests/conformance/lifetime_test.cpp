@@ -1,8 +1,7 @@
-#include <malloc.h>
-
 #include <thread>
 
 #include "support/calls.h"
+#include "support/holdings.h"
 #include "support/machine.h"
 #include "support/tenant.h"
 
@@ -90,41 +89,6 @@ TEST(Lifetime, ARankThatDidItsPartMayLeave) {
       EXPECT_EQ(health, kSuccess);
     });
   }
-}
-
-std::size_t heap_in_use() {
-#if __GLIBC_PREREQ(2, 33)
-  return ::mallinfo2().uordblks;
-#else
-  return ::mallinfo().uordblks;
-#endif
-}
-
-struct Holdings {
-  std::ptrdiff_t descriptors;
-  std::ptrdiff_t threads;
-  std::ptrdiff_t channel_mappings;
-  std::size_t heap_bytes;
-
-  static Holdings now() {
-    const auto entries = [](const char* path) {
-      return std::distance(std::filesystem::directory_iterator(path), {});
-    };
-    const auto maps = split(read_small_file("/proc/self/maps").value(), '\n');
-    return {entries("/proc/self/fd"), entries("/proc/self/task"),
-            std::ranges::count_if(maps,
-                                  [](const std::string& line) {
-                                    return line.find("memfd:gangway") != std::string::npos;
-                                  }),
-            heap_in_use()};
-  }
-};
-
-std::size_t free_gpu_bytes() {
-  std::size_t free = 0;
-  std::size_t total = 0;
-  if (has_gpu()) must(GW_CUDA(cuMemGetInfo, &free, &total));
-  return free;
 }
 
 TEST(Lifetime, AThousandCommunicatorsLeaveNothingBehind) {

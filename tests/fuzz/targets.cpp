@@ -6,6 +6,7 @@
 #include "broker/request_parser.h"
 #include "channel/doorbells.h"
 #include "fuzz/readers.h"
+#include "fuzz/transfers.h"
 #include "rendezvous/compress.h"
 #include "rendezvous/messages.h"
 #include "rendezvous/unique_id.h"
@@ -55,6 +56,8 @@ std::vector<std::string> broker_request_seeds() {
   return {request({BrokerRequest::kEnrol, {1}, 4 * kMiB, {}, "rank 0"}) +
               request({.kind = BrokerRequest::kJoin, .ticket = {2}}),
           request({.kind = BrokerRequest::kEnrolWithoutSlots}),
+          request({.kind = BrokerRequest::kListen, .ticket = {3}, .label = "an owner"}),
+          request({.kind = BrokerRequest::kCall, .ticket = {3}}),
           request({.kind = BrokerRequest::kReport})};
 }
 
@@ -183,6 +186,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
                                 {"unique_id", feed_unique_id, unique_id_seeds},
                                 {"views", feed_views, view_seeds}};
     std::ranges::copy(reader_targets(), std::back_inserter(all));
+    std::ranges::copy(transfer_targets(), std::back_inserter(all));
     return all;
   }();
   return targets;
