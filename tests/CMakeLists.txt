@@ -125,7 +125,7 @@ file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 if(GANGWAY_SANITIZE)
   # These are slow for code that other tests reach, or spend their time in other programs.
   list(FILTER system_tests EXCLUDE REGEX
-       "test_(topology|routes|models|kubernetes|podman|launchers|repository)")
+       "test_(topology|routes|models|kubernetes|podman|launchers|repository|ucx)")
 endif()
 foreach(file ${system_tests})
   get_filename_component(name ${file} NAME_WE)

@@ -104,7 +104,7 @@ def ucx(request):
         return {"EXPECTED_UCX": "1."}
     libraries = SOURCE / "build-ucx" / request.param / "lib"
     if not libraries.exists():
-        pytest.skip(f"UCX {request.param} is not installed; `./dev rigs` does that")
+        pytest.skip(f"UCX {request.param} is not installed; `./dev test` does that")
     return {"LD_LIBRARY_PATH": libraries, "EXPECTED_UCX": request.param}
 
 
