@@ -31,7 +31,7 @@ Holdings Holdings::now() {
   const auto is_channel = [](const std::string& line) {
     return line.find("memfd:gangway") != std::string::npos;
   };
-  const auto maps = split(must(read_small_file("/proc/self/maps")), '\n');
+  const auto maps = split(read_small_file("/proc/self/maps").value_or(""), '\n');
   return {entries("/proc/self/fd"), entries("/proc/self/task"),
           std::ranges::count_if(maps, is_channel), heap_in_use()};
 }
