@@ -9,6 +9,7 @@ add_layer(link FOLDERS route peer USES rendezvous EXCLUDE /route/net/ucx/)
 add_kernels(link probe route/probe_kernels.cu)
 add_layer(transfer FOLDERS transfer USES link)
 add_kernels(transfer transfer transfer/kernels.cu)
+add_layer(tensorpipe FOLDERS tensorpipe USES transfer)
 add_layer(plan FOLDERS plan USES topology)
 add_layer(execute FOLDERS execute USES link plan)
 add_kernels(execute executor execute/gpu/kernels.cu)
@@ -41,8 +42,8 @@ set_target_properties(nccl PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gangway)
 
 # Transfers have a library of their own, which UCX can load without also getting our NCCL.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/ucx/exports.map)
-add_library(gangway-transfer SHARED)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/transfer/exports.map)
+add_library(gangway-transfer SHARED $<TARGET_OBJECTS:gangway_tensorpipe>)
 target_link_libraries(gangway-transfer PRIVATE gangway_transfer)
 target_link_options(gangway-transfer PRIVATE "LINKER:--version-script=${exports}"
                     LINKER:--exclude-libs,ALL,-Bsymbolic,-z,nodelete)

@@ -21,4 +21,10 @@ Result<AllocationInfo> allocation_at(Address address) {
   return info;
 }
 
+Result<Context> context_of(Address address) {
+  GW_ASSIGN(const AllocationInfo allocation, allocation_at(address));
+  if (allocation.context == nullptr) return Context::primary(allocation.device);
+  return Context{allocation.context, allocation.device};
+}
+
 }  // namespace gangway::cuda

@@ -22,4 +22,7 @@ struct AllocationInfo {
 // An error unless it is GPU memory. It needs no current context.
 Result<AllocationInfo> allocation_at(Address address);
 
+// The context that made the allocation, or else the primary one of its GPU.
+Result<Context> context_of(Address address);
+
 }  // namespace gangway::cuda

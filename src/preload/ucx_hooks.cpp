@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "base/transport_list.h"
 #include "preload/next_definition.h"
+#include "preload/transfer_library.h"
 #include "ucx/entry.h"
 
 // Two functions of UCX's that the preloaded library stands in front of. Both pass the call on.
@@ -15,11 +16,12 @@ using UcsStatus = std::int8_t;
 constexpr UcsStatus kNoMemory = -4;
 constexpr UcsStatus kUnsupported = -22;
 
-// A build without UCX's headers has no transport, and then nothing is said.
+// Whether this thread last configured UCX for our own `net` route, which moves no GPU memory with it.
+thread_local bool is_for_net_route = false;
+
 void join_ucx() {
-  static const auto entry = reinterpret_cast<decltype(&gangway_join_ucx)>(
-      function_beside(reinterpret_cast<void*>(&join_ucx), ucx::kTransferLibrary, ucx::kEntry));
-  if (entry != nullptr) entry();
+  static const auto entry = transfer_function<decltype(gangway_join_ucx)>("gangway_join_ucx");
+  if (entry != nullptr && !is_for_net_route) entry();
 }
 
 // For a list that was set after `gangway run` had started, or without it, as under the CDI device.
@@ -65,7 +67,8 @@ extern "C" UcsStatus ucp_config_read(const char* prefix, const char* file, void*
     if (real == nullptr) return kUnsupported;
     const UcsStatus status =
         reinterpret_cast<decltype(&ucp_config_read)>(real)(prefix, file, config);
-    if (status == 0) allow_our_transport(*config, prefix, real);
+    is_for_net_route = library_at(caller).ends_with("/libgangway-ucx.so");
+    if (status == 0 && !is_for_net_route) allow_our_transport(*config, prefix, real);
     return status;
   });
 }

@@ -1,17 +1,24 @@
 #include "transfer/transfer.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/settings.h"
 
 namespace gangway::transfer {
 
+Result<bool> is_enabled() {
+  GW_ASSIGN(const auto mode, setting::kMode.chosen());
+  return mode.front() != "off" && lowercase(setting::kDevice.value()) != "cpu";
+}
+
+bool may_fall_back() {
+  const auto required = setting::kRequire.chosen();
+  return required && (required->empty() || std::ranges::count(*required, "net") > 0);
+}
+
 Result<std::unique_ptr<Registration>> Registration::create(std::byte* address, std::size_t bytes) {
-  GW_ASSIGN(const auto allocation, cuda::allocation_at(address));
-  cuda::Context context{allocation.context, allocation.device};
-  if (context.handle == nullptr) {
-    GW_ASSIGN(context, cuda::Context::primary(allocation.device));
-  }
+  GW_ASSIGN(const cuda::Context context, cuda::context_of(address));
   GW_ASSIGN(Agent* const agent, Agent::of(context));
   return std::make_unique<Registration>(*agent, address, bytes);
 }

@@ -10,6 +10,12 @@
 
 namespace gangway::transfer {
 
+// False if the settings turn gangway off, or keep it off the GPU.
+Result<bool> is_enabled();
+
+// Whether GANGWAY_REQUIRE lets a front end use its library's own means, which count as `net`.
+bool may_fall_back();
+
 // Lets whoever has its key read and write a range of GPU memory. Once it has been dropped the owner
 // copies nothing more for peers. A peer that has mapped the allocation is asked to unmap it.
 class Registration : Immovable {

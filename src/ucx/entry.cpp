@@ -8,9 +8,9 @@
 #include "base/launcher_notify.h"
 #include "base/loaded_libraries.h"
 #include "base/log.h"
-#include "base/settings.h"
 #include "base/thread.h"
 #include "base/transport_list.h"
+#include "transfer/transfer.h"
 #include "ucx/interface.h"
 
 namespace gangway::ucx {
@@ -24,9 +24,16 @@ bool is_libucp(const std::filesystem::path& path) {
   return name.starts_with("libucp.so") || name.starts_with("libucp-");
 }
 
-bool has_cuda_driver() {
-  void* driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-  return driver != nullptr;
+// Otherwise it moves no GPU memory, and its release is not worth a word.
+bool may_use_cuda(const std::filesystem::path& libucp) {
+  std::error_code ignored;
+  const auto is_cuda_module = [](const std::filesystem::path& path) {
+    return path.filename().native().starts_with("libuct_cuda");
+  };
+  return std::ranges::any_of(
+             std::filesystem::directory_iterator(libucp.parent_path() / "ucx", ignored),
+             is_cuda_module) &&
+         ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr;
 }
 
 void append(ucs_list_link_t& head, ucs_list_link_t& link) {
@@ -52,8 +59,8 @@ void add_component(Component& component, const Library& library) {
 }
 
 Status join_all() {
-  GW_ASSIGN(const auto mode, setting::kMode.chosen());
-  if (mode.front() == "off" || lowercase(setting::kDevice.value()) == "cpu") return {};
+  GW_ASSIGN(const bool is_enabled, transfer::is_enabled());
+  if (!is_enabled) return {};
   // UCX keeps the components until the process ends, and a forked child has the same ones.
   static std::mutex mutex;
   static auto* const by_library = new std::map<std::string, Component>;
@@ -63,7 +70,7 @@ Status join_all() {
     Component& component = (*by_library)[path];
     if (const Result<Library> library = Library::open(path)) {
       add_component(component, *library);
-    } else if (has_cuda_driver()) {
+    } else if (may_use_cuda(path)) {
       log(Level::kNotice,
           text("GPU transfers through UCX do not use gangway: {}", describe(library.error())));
       notify_launcher();

@@ -19,16 +19,10 @@ const Library& library_of(ComponentAbi* component) {
   return static_cast<Component*>(component)->library;
 }
 
-// Whatever UCX does in our place counts as `net`.
-bool may_leave_to_ucx() {
-  const auto required = setting::kRequire.chosen();
-  return required && (required->empty() || std::ranges::count(*required, "net") > 0);
-}
-
 // Says so once, and then lets UCX go on without us if it may.
 ucs_status_t decline(const Error& error, ucs_status_t to_go_on, std::atomic<bool>& has_said) {
   const bool is_denied = ucs_status_of(error) == UCS_ERR_INVALID_ADDR;
-  const bool goes_on = !is_denied && may_leave_to_ucx();
+  const bool goes_on = !is_denied && transfer::may_fall_back();
   if (!error.shown && !has_said.exchange(true)) {
     log(Level::kNotice,
         text("{}: {}",

@@ -1,25 +1,18 @@
 #include "cli/process/pid_number.h"
 
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <optional>
 
+#include "base/pid_namespace.h"
 #include "base/random.h"
 #include "base/thread.h"
 
 namespace gangway::cli {
 namespace {
 
-constexpr ino_t kInitialNamespace = 0xEFFFFFFC;  // Fixed by the kernel.
 constexpr std::uint64_t kCycle = 4096;
-
-std::optional<ino_t> namespace_inode() {
-  struct stat status {};
-  if (::stat("/proc/self/ns/pid", &status) != 0) return std::nullopt;
-  return status.st_ino;
-}
 
 // Threads draw from the same numbers as processes.
 std::optional<std::uint64_t> use_up_a_number() {
@@ -30,11 +23,9 @@ std::optional<std::uint64_t> use_up_a_number() {
 
 }  // namespace
 
-bool in_private_pid_namespace() { return namespace_inode() != kInitialNamespace; }
-
 void advance_to_distinct_pid() {
   const auto dice = random_bytes<2>();
-  const std::uint64_t wanted = namespace_inode().value_or(dice[0] * 256U + dice[1]);
+  const std::uint64_t wanted = pid_namespace_inode().value_or(dice[0] * 256U + dice[1]);
   for (std::uint64_t before = kCycle;;) {
     const auto used = use_up_a_number();
     if (!used) return;

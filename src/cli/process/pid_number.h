@@ -2,8 +2,6 @@
 
 namespace gangway::cli {
 
-bool in_private_pid_namespace();
-
 // CUDA refuses a legacy IPC handle between two processes with the same PID number, as the first
 // processes of two containers have. This uses up numbers until the next child's is this namespace's
 // own: its inode number, which no other live namespace on the machine has, modulo 4096.

@@ -6,6 +6,7 @@
 
 #include "base/descriptor.h"
 #include "base/launcher_notify.h"
+#include "base/pid_namespace.h"
 #include "base/random.h"
 #include "cli/exit_status.h"
 #include "cli/process/child.h"

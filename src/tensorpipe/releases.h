@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace gangway::tensorpipe {
+
+// The releases of PyTorch with which the GPU suite has run the channel.
+inline constexpr std::array<std::string_view, 1> kPyTorchReleases{"2.11"};
+
+// `library` is torch/lib/libtorch_cuda.so.
+inline Status check_release(const std::filesystem::path& library) {
+  constexpr std::string_view kStart = "__version__ = '";
+  const std::string file =
+      read_small_file(library.parent_path().parent_path() / "version.py").value_or("");
+  const std::size_t start = file.find(kStart);
+  std::string version = start == std::string::npos ? "" : file.substr(start + kStart.size());
+  version = version.substr(0, version.find('\''));
+  for (const std::string_view release : kPyTorchReleases) {
+    if (version.starts_with(text("{}.", release))) return {};
+  }
+  return fail(cause::kPyTorchReleaseUnknown, "{} is of PyTorch {}, and gangway knows {}",
+              library.native(), version.empty() ? "of no known version" : version,
+              fmt::join(kPyTorchReleases, ", "));
+}
+
+}  // namespace gangway::tensorpipe
