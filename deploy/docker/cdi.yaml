@@ -7,6 +7,7 @@ devices:
       env:
         - LD_PRELOAD=/opt/gangway/lib/gangway/libnccl.so.2
         - VLLM_NCCL_SO_PATH=/opt/gangway/lib/gangway/libnccl.so.2
+        - UCX_PLUGIN_PATH=/opt/gangway/lib/gangway
         - GANGWAY_DIR=/run/gangway
       mounts:
         - hostPath: /opt/gangway

@@ -2,9 +2,15 @@
 
 #include <algorithm>
 
+#include "base/pid_namespace.h"
+#include "base/settings.h"
 #include "base/text.h"
 
 namespace gangway {
+
+bool is_switched_off() {
+  return lowercase(setting::kMode.value()) == "off" || lowercase(setting::kDevice.value()) == "cpu";
+}
 
 TransportList::TransportList(std::string_view value) {
   value = trim(value);
@@ -31,6 +37,30 @@ std::optional<std::string> ucx_tls_with_gangway(const std::string& value) {
   if (trim(value).starts_with('^') || list.allows(kUcxTransportName) || !allows_cuda_copy(list))
     return std::nullopt;
   return text("{},{}", trim(value), kUcxTransportName);
+}
+
+bool excludes_gangway(const std::string& ucx_tls) {
+  const TransportList list(ucx_tls_with_gangway(ucx_tls).value_or(ucx_tls));
+  return !list.allows(kUcxTransportName) || !allows_cuda_copy(list);
+}
+
+const char* ucc_list_variable() {
+  for (const char* name : {"UCC_CL_BASIC_TLS", "UCC_TLS"}) {
+    if (!environment(name).empty()) return name;
+  }
+  return nullptr;
+}
+
+bool allows_ucc_cuda() {
+  const char* name = ucc_list_variable();
+  return name != nullptr && TransportList(environment(name)).allows("cuda");
+}
+
+Status keep_ucc_off_cuda() {
+  const char* name = ucc_list_variable();
+  if (name == nullptr) ::setenv("UCC_TLS", "^cuda", 1);
+  if (name == nullptr || !allows_ucc_cuda() || !in_private_pid_namespace()) return {};
+  return fail(cause::kUccCudaTransport, "{}={}", name, printable_line(environment(name)));
 }
 
 }  // namespace gangway

@@ -5,9 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+
 namespace gangway {
 
 inline constexpr const char* kUcxTransportName = "gangway";
+
+// Whether the settings turn gangway off or keep it off the GPU, so that it leaves these lists alone.
+bool is_switched_off();
 
 // A value of UCX_TLS or UCC_TLS: "all", the names that are allowed, or "^" and those that are not.
 class TransportList {
@@ -27,5 +32,19 @@ bool allows_cuda_copy(const TransportList& ucx_tls);
 
 // A UCX_TLS with our transport added, if it lists those for GPUs and only lacks ours.
 std::optional<std::string> ucx_tls_with_gangway(const std::string& value);
+
+// Whether a user's UCX_TLS leaves no way to our transport.
+bool excludes_gangway(const std::string& ucx_tls);
+
+// The variable from which UCC takes its transports. Null if the user has set none.
+const char* ucc_list_variable();
+
+// Whether UCC will take ranks in other containers for neighbours, and fail to open their memory.
+bool allows_ucc_cuda();
+
+// Unless the user has chosen, leaves UCC its transports other than `cuda`, of which `nccl` is the
+// one that it prefers. It is an error if the user's choice fails between containers and this
+// process is in one.
+Status keep_ucc_off_cuda();
 
 }  // namespace gangway

@@ -1,18 +1,17 @@
 #include "preload/next_definition.h"
 #include "preload/transfer_library.h"
 #include "tensorpipe/entry.h"
-
-#define GANGWAY_CUDA_IPC_CREATE "_ZN10tensorpipe7channel8cuda_ipc6createEv"
+#include "tensorpipe/releases.h"
 
 namespace gangway::preload {
 
 // tensorpipe::channel::cuda_ipc::create()
-std::shared_ptr<void> create_cuda_ipc() __asm__(GANGWAY_CUDA_IPC_CREATE);
+std::shared_ptr<void> create_cuda_ipc() __asm__("_ZN10tensorpipe7channel8cuda_ipc6createEv");
 
 namespace {
 
 void* find_stock(const void* caller) noexcept {
-  return next_definition(GANGWAY_CUDA_IPC_CREATE, caller);
+  return next_definition(tensorpipe::kCreateCudaIpc, caller);
 }
 
 std::shared_ptr<void> through(const char* entry, const void* stock,

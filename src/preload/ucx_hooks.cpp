@@ -3,6 +3,7 @@
 #include "base/loaded_libraries.h"
 #include "base/settings.h"
 #include "base/transport_list.h"
+#include "preload/guarded.h"
 #include "preload/next_definition.h"
 #include "preload/transfer_library.h"
 #include "ucx/entry.h"
@@ -13,7 +14,6 @@ namespace gangway::preload {
 namespace {
 
 using UcsStatus = std::int8_t;
-constexpr UcsStatus kNoMemory = -4;
 constexpr UcsStatus kUnsupported = -22;
 
 // Whether this thread last configured UCX for our own `net` route, which moves no GPU memory with it.
@@ -29,7 +29,7 @@ void allow_our_transport(void* config, const char* prefix, const void* in_libucp
   std::string listed = prefix == nullptr ? "" : environment(text("{}_UCX_TLS", prefix).c_str());
   if (listed.empty()) listed = environment("UCX_TLS");
   const auto extended = ucx_tls_with_gangway(listed);
-  if (!extended || lowercase(setting::kMode.value()) == "off") return;
+  if (!extended || is_switched_off()) return;
   using Modify = UcsStatus (*)(void*, const char*, const char*);
   void* libucp = ::dlopen(library_at(in_libucp).c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (libucp == nullptr) return;
@@ -37,15 +37,6 @@ void allow_our_transport(void* config, const char* prefix, const void* in_libucp
     modify(config, "TLS", extended->c_str());
   }
   ::dlclose(libucp);
-}
-
-template <class Body>
-UcsStatus guarded(const Body& body) noexcept {
-  try {
-    return body();
-  } catch (const std::exception&) {
-    return kNoMemory;
-  }
 }
 
 }  // namespace

@@ -2,10 +2,13 @@
 
 #include <filesystem>
 
+#include "base/descriptor.h"
 #include "base/error.h"
-#include "base/files.h"
 
 namespace gangway::tensorpipe {
+
+// tensorpipe::channel::cuda_ipc::create(), which the preloaded library stands in front of.
+inline constexpr const char* kCreateCudaIpc = "_ZN10tensorpipe7channel8cuda_ipc6createEv";
 
 // The releases of PyTorch with which the GPU suite has run the channel.
 inline constexpr std::array<std::string_view, 1> kPyTorchReleases{"2.11"};

@@ -4,12 +4,13 @@
 #include <bit>
 
 #include "base/settings.h"
+#include "base/transport_list.h"
 
 namespace gangway::transfer {
 
 Result<bool> is_enabled() {
-  GW_ASSIGN(const auto mode, setting::kMode.chosen());
-  return mode.front() != "off" && lowercase(setting::kDevice.value()) != "cpu";
+  GW_TRY(setting::kMode.chosen());
+  return !is_switched_off();
 }
 
 bool may_fall_back() {

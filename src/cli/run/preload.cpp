@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/settings.h"
+#include "base/transport_list.h"
+#include "cli/exit_status.h"
 
 namespace gangway::cli {
 namespace {
@@ -28,6 +31,19 @@ void redirect_vllm(const Path& library) {
     ::setenv(setting::kNccl.name, before.c_str(), 1);
   }
   ::setenv("VLLM_NCCL_SO_PATH", library.c_str(), 1);
+}
+
+// The preloaded library does the same, but does not reach a UCX that is opened with RTLD_DEEPBIND.
+void set_up_transfers(const Path& directory) {
+  if (std::ranges::count(split(environment("UCX_PLUGIN_PATH"), ':'), directory.native()) == 0) {
+    prepend("UCX_PLUGIN_PATH", directory);
+  }
+  if (const auto list = ucx_tls_with_gangway(environment("UCX_TLS"))) {
+    ::setenv("UCX_TLS", list->c_str(), 1);
+  }
+  if (const Status chosen = keep_ucc_off_cuda(); !chosen) {
+    complain(text("warning: {}", describe(chosen.error())));
+  }
 }
 
 }  // namespace
@@ -54,6 +70,7 @@ void preload(const Path& library) {
     prepend("LD_PRELOAD", library.filename());
   }
   redirect_vllm(library);
+  if (!is_switched_off()) set_up_transfers(library.parent_path());
 }
 
 }  // namespace gangway::cli

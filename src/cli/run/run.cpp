@@ -31,9 +31,9 @@ void warn_unless_called(const Descriptor& listener, const std::string& program) 
   // A full pipe that nobody reads must not hold back the program's status.
   if (!poll_until({STDERR_FILENO, POLLOUT, 0}, after(std::chrono::seconds(1)))) return;
   complain(
-      text("warning: {0} never called gangway. Perhaps it ended before using NCCL, links NCCL "
-           "statically, opens it by path, or starts its workers elsewhere or without LD_PRELOAD. "
-           "Try: gangway run --check {0}",
+      text("warning: {0} never called gangway. Perhaps it ended before using NCCL, or UCX or "
+           "TensorPipe on GPU memory; links them statically; opens NCCL by path; or starts its "
+           "workers elsewhere or without LD_PRELOAD. Try: gangway run --check {0}",
            printable_line(program)));
 }
 

@@ -29,6 +29,9 @@ void virtual_machine(const Environment& here, Checkup& out);
 // variables.cpp
 void variables(const Environment& here, Checkup& out);
 
+// transfers.cpp
+void transfers(const Environment& here, Checkup& out);
+
 struct Check {
   const char* topic;  // Of its first row.
   void (*run)(const Environment&, Checkup&);
@@ -45,7 +48,8 @@ inline constexpr std::array kAll{Check{"driver", versions},
                                  Check{"ACS", pcie},
                                  Check{"VM", virtual_machine},
                                  Check{"mesh", mesh},
-                                 Check{"settings", variables}};
+                                 Check{"transfers", transfers},
+ Check{"settings", variables}};
 
 // What a check says of a risk that only such jobs run.
 inline constexpr const char* kAcrossContainers =

@@ -6,6 +6,7 @@
 
 #include "diagnose/program/loader.h"
 #include "diagnose/program/python.h"
+#include "diagnose/program/transfer_users.h"
 
 namespace gangway::diagnose::program {
 namespace {
@@ -122,11 +123,12 @@ Result<Verdict> examine(const std::vector<std::string>& command, const Path& lib
   for (const UnreadObject& item : loader.unread()) unread.push_back({item.wanted_by, 0, item.why});
 
   const bool uses_nccl = judge_roles(loader.objects(), verdict);
+  const bool has_transfers = judge_transfer_users(loader.objects(), verdict);
   judge_imports(loader.objects(), ours, verdict);
   add_note(verdict, cause::kLibraryNotRead, unread);
   if (!python.vllm.empty()) {
     verdict.users.push_back({python.vllm, 0, "opens VLLM_NCCL_SO_PATH, which `gangway run` sets"});
-  } else if (!uses_nccl) {
+  } else if (!uses_nccl && !has_transfers) {
     std::vector<Origin> places{{program, 0, "neither it nor its libraries refer to NCCL"}};
     for (const Path& site : python.searched) {
       places.push_back({site, 0, "has no PyTorch, CuPy, JAX or vLLM that uses NCCL"});

@@ -10,16 +10,20 @@
 namespace gangway::diagnose::program {
 namespace {
 
-struct NcclPackage {
+struct Package {
   const char* directory;
   const char* libraries;
 };
 
-constexpr std::array kNcclPackages{
-    NcclPackage{"torch", "lib/libtorch*.so"},
-    NcclPackage{"cupy_backends", "cuda/libs/nccl*.so"},
-    NcclPackage{"jax_plugins", "*/*.so"},
-    NcclPackage{"vllm", "*.so"},
+constexpr std::array kPackages{
+    Package{"torch", "lib/libtorch*.so"},
+    Package{"cupy_backends", "cuda/libs/nccl*.so"},
+    Package{"jax_plugins", "*/*.so"},
+    Package{"vllm", "*.so"},
+    Package{"nixl.libs", "libucp-*"},
+    Package{"nixl_cu12.libs", "libucp-*"},
+    Package{"nixl_cu13.libs", "libucp-*"},
+    Package{"libucx", "lib/libucp.so.0"},
 };
 
 bool is_python(const Path& program) {
@@ -136,7 +140,7 @@ PythonPackages find_python_packages(const Invocation& invocation) {
   PythonPackages found;
   if (!is_python(invocation.program) && !is_python(real_path(invocation.program))) return found;
   found.searched = Interpreter(invocation).import_path();
-  for (const NcclPackage& package : kNcclPackages) {
+  for (const Package& package : kPackages) {
     for (const Path& site : found.searched) {
       const Path directory = site / package.directory;
       const auto libraries = files_matching(directory, package.libraries);

@@ -11,7 +11,7 @@ namespace gangway::diagnose::program {
 struct Verdict {
   Path program;
   std::vector<Finding> findings;
-  std::vector<Origin> users;  // The files that would get gangway when they ask for NCCL.
+  std::vector<Origin> users;  // The files that would get gangway when they run.
   std::vector<Path> checked;
 
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::is_fault); }

@@ -1,0 +1,85 @@
+#include "diagnose/program/transfer_users.h"
+
+#include "base/transport_list.h"
+#include "tensorpipe/releases.h"
+#include "ucx/releases.h"
+
+namespace gangway::diagnose::program {
+namespace {
+
+bool is_library(const LoadedObject& object, std::string_view stem) {
+  // The second is how auditwheel renames a library.
+  return object.linkage.soname.starts_with(text("{}.so", stem)) ||
+         object.linkage.soname.starts_with(text("{}-", stem));
+}
+
+// The program runs all the same, so none of these is a fault.
+void add_note(Verdict& verdict, const Cause& cause, const Path& file, std::string what) {
+  Finding& finding = verdict.findings.emplace_back(cause);
+  finding.evidence = {{file, 0, std::move(what)}};
+  finding.is_fault = false;
+}
+
+void judge_ucx(const Path& libucp, Verdict& verdict) {
+  const Result<std::string> release = known_ucx_release(libucp);
+  if (!release) return add_note(verdict, cause::kUcxReleaseUnknown, libucp, release.error().detail);
+  if (excludes_gangway(environment("UCX_TLS"))) {
+    return add_note(verdict, cause::kUcxTransportExcluded, libucp,
+                    text("runs with UCX_TLS={}", environment("UCX_TLS")));
+  }
+  verdict.users.push_back({libucp, 0, text("is UCX {}, which gets gangway's transport", *release)});
+}
+
+void judge_ucc(const Path& libucc, Verdict& verdict) {
+  if (allows_ucc_cuda()) {
+    const char* name = ucc_list_variable();
+    return add_note(verdict, cause::kUccCudaTransport, libucc,
+                    text("runs with {}={}", name, environment(name)));
+  }
+  verdict.users.push_back({libucc, 0, "is UCC, whose `nccl` transport gets gangway"});
+}
+
+void judge_tensorpipe(const Path& libtorch, Verdict& verdict) {
+  if (const Status known = tensorpipe::check_release(libtorch); !known) {
+    return add_note(verdict, cause::kPyTorchReleaseUnknown, libtorch, known.error().detail);
+  }
+  verdict.users.push_back({libtorch, 0, "has TensorPipe, which gets gangway's channel"});
+}
+
+bool has_tensorpipe(const Path& library) {
+  const auto symbols = ElfFile::open(library).and_then(
+      [](const ElfFile& file) { return file.symbols(tensorpipe::kCreateCudaIpc); });
+  return symbols && !symbols->empty();
+}
+
+}  // namespace
+
+Result<std::string> known_ucx_release(const Path& libucp) {
+  // The version is a constant of its own, such as "1.20.1".
+  std::vector<std::string> starts;
+  starts.reserve(ucx::kReleases.size());
+  for (const ucx::Release& release : ucx::kReleases) {
+    starts.push_back(text("{}{}.", '\0', release.series));
+  }
+  GW_ASSIGN(const ElfFile file, ElfFile::open(libucp));
+  GW_ASSIGN(const auto found, file.strings(std::vector<std::string_view>(starts.begin(), starts.end())));
+  if (found.size() == 1) return found.front().substr(1, found.front().size() - 2);
+  return fail(cause::kUcxReleaseUnknown, "is not one of UCX {} to {}",
+              ucx::kReleases.front().series, ucx::kReleases.back().series);
+}
+
+bool judge_transfer_users(const std::vector<LoadedObject>& objects, Verdict& verdict) {
+  const std::size_t before = verdict.findings.size() + verdict.users.size();
+  for (const LoadedObject& object : objects) {
+    if (is_library(object, "libucp")) judge_ucx(object.path, verdict);
+    if (is_library(object, "libucc")) judge_ucc(object.path, verdict);
+    if (is_library(object, "libtorch_cuda") && has_tensorpipe(object.path))
+      judge_tensorpipe(object.path, verdict);
+    if (is_library(object, "libmpi")) {
+      verdict.users.push_back({object.path, 0, "is MPI, which gets gangway where it uses UCX or UCC"});
+    }
+  }
+  return verdict.findings.size() + verdict.users.size() > before;
+}
+
+}  // namespace gangway::diagnose::program
