@@ -61,7 +61,7 @@ def run_jobs(suite: Suite, sharing: Sharing, jobs: Sequence[Job], *, together: b
 
 def conformance(suite: Suite, sharing: Sharing) -> None:
     groups = ["DriverContract.*:Broker.*", "OnGpu.*:Rings.*", "Lifetime.*:OneThread.*"]
-    groups += ["SendRecv*:Hinted.*"]
+    groups += ["SendRecv*:Hinted.*", "EachRoute/Transfers.*"]
     groups += ["Creating.*:Ranks/*", *(f"Routes/*_{ranks}" for ranks in (1, 2, 3, 4, 8, 10))]
     groups += ["PairSums.*", "Routes/*/machines_*", "*Machines.*"]
     # On several GPUs it depends on whether each rank has one of its own.
@@ -108,7 +108,7 @@ def sanitizer(suite: Suite, sharing: Sharing) -> None:
 
 
 def own_tests(suite: Suite, chosen: str, variables: Mapping[str, str]) -> Job:
-    left_out = "Broker.*AThousand*"
+    left_out = "Broker.*AThousand*:*Transfers.AThousand*"
     command: Command = [
         suite.build / "tests/conformance_tests",
         f"--gtest_filter={chosen}-{left_out}",

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import checks
 import figures
+import transfers
 from collectives import collectives
 from diagnosis import diagnosis
 from machine import (
@@ -38,6 +39,7 @@ STEPS: dict[str, Callable[[Suite, Sharing], None]] = {
         *(checks.nccl_tests, checks.frameworks, checks.handover, diagnosis),
         *(collectives, training, figures.sealed, figures.network),
         *(figures.broker, figures.setup, figures.notice),
+        *(transfers.nixl, transfers.rpc, transfers.mpi, transfers.transfer_programs),
     )
 }
 SHARES = {share.__name__: share for share in (time_sliced, under_mps, across_gpus)}
@@ -57,6 +59,8 @@ def main() -> int:
         "--nccl-without-p2p", type=existing, help="one that uses shared memory within one GPU"
     )
     parser.add_argument("--nccl-tests", type=existing, help="its programs, built with MPI")
+    parser.add_argument("--open-mpi", type=existing, help="the prefix of one with UCX and UCC")
+    parser.add_argument("--ucx-perftest", type=existing, help="one that is built with CUDA")
     parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=list(STEPS))
     parser.add_argument(
@@ -72,7 +76,8 @@ def main() -> int:
     end_programs_on_signals()
 
     peers = options.nccl, options.nccl_without_p2p, options.nccl_tests
-    suite = Suite(options.build, *peers, options.repeats, options.jobs)
+    ucx_peers = options.open_mpi, options.ucx_perftest
+    suite = Suite(options.build, *peers, *ucx_peers, options.repeats, options.jobs)
     usual = ["across_gpus"] if len(visible_gpus()) > 1 else ["time_sliced", "under_mps"]
     for name in options.steps:
         # A daemon for each step: a client that is killed can break those after it.

@@ -25,6 +25,8 @@ class Suite:
     nccl: Path | None
     nccl_without_p2p: Path | None
     nccl_tests: Path | None
+    open_mpi: Path | None
+    ucx_perftest: Path | None
     repeats: int
     jobs: re.Pattern[str]
     verdicts: list[tuple[str, str, str]] = field(default_factory=list)

@@ -11,7 +11,8 @@ namespace gangway {
 
 inline constexpr const char* kUcxTransportName = "gangway";
 
-// Whether the settings turn gangway off or keep it off the GPU, so that it leaves these lists alone.
+// Whether the settings turn gangway off or keep it off the GPU, so that it leaves these lists
+// alone.
 bool is_switched_off();
 
 // A value of UCX_TLS or UCC_TLS: "all", the names that are allowed, or "^" and those that are not.

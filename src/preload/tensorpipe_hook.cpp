@@ -24,7 +24,8 @@ std::shared_ptr<void> through(const char* entry, const void* stock,
 
 }  // namespace
 
-// The stock function may throw, with the program's C++ runtime. Nothing of ours needs unwinding then.
+// The stock function may throw, with the program's C++ runtime. Nothing of ours needs unwinding
+// then.
 std::shared_ptr<void> create_cuda_ipc() {
   void* stock = find_stock(__builtin_return_address(0));
   if (auto own = through("gangway_tensorpipe_replace", stock, nullptr)) return own;

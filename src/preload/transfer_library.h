@@ -4,8 +4,8 @@
 
 namespace gangway::preload {
 
-// Loads the library of transfers, which lies beside this one. Null if the build lacks that function,
-// as one without UCX's headers does.
+// Loads the library of transfers, which lies beside this one. Null if the build lacks that
+// function, as one without UCX's headers does.
 template <class Function>
 Function* transfer_function(const char* name) {
   static const char in_this_library = 0;

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/transport_list.h"
-#include "preload/next_definition.h"
 #include "preload/guarded.h"
+#include "preload/next_definition.h"
 
 namespace gangway::preload {
 

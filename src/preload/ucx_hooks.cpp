@@ -16,7 +16,8 @@ namespace {
 using UcsStatus = std::int8_t;
 constexpr UcsStatus kUnsupported = -22;
 
-// Whether this thread last configured UCX for our own `net` route, which moves no GPU memory with it.
+// Whether this thread last configured UCX for our own `net` route, which moves no GPU memory with
+// it.
 thread_local bool is_for_net_route = false;
 
 void join_ucx() {

@@ -27,7 +27,8 @@ class Guard : public abi::Context {
     DeviceDescriptor own{.origin = transfer::Origin::own(), .shared_memory = shared_memory_id()};
     for (const auto& gpu : survey("").gpus) own.gpus_in_nvml.push_back(gpu.uuid);
     for (const auto& [device, descriptor] : stock_->device_descriptors()) {
-      const auto uuid = cuda::load_driver().and_then([ordinal = device.index] { return cuda::Device{ordinal}.uuid(); });
+      const auto uuid = cuda::load_driver().and_then(
+          [ordinal = device.index] { return cuda::Device{ordinal}.uuid(); });
       own.gpu = uuid ? cuda::uuid_text(*uuid) : "";
       own.stock = descriptor;
       descriptors_[device] = own.encode();

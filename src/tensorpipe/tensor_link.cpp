@@ -155,7 +155,8 @@ Status TensorLink::fall_back(const Error& error) {
   if (!transfer::may_fall_back()) return fail(error);
   if (!std::exchange(has_warned_, true) && !error.shown) {
     log(Level::kNotice, text("tensors for a peer on this machine go over TensorPipe's own "
-                             "connection: {}", describe(error)));
+                             "connection: {}",
+                             describe(error)));
   }
   return {};
 }

@@ -73,7 +73,8 @@ class Transfers : public OnLink {
     for (std::size_t index = 0; index < ranges.size(); ++index) {
       std::byte* const local = &initiators[ranges[index].local];
       std::byte* const remote = &owners[ranges[index].remote];
-      std::copy_n(reads(index) ? remote : local, ranges[index].bytes, reads(index) ? local : remote);
+      std::copy_n(reads(index) ? remote : local, ranges[index].bytes,
+                  reads(index) ? local : remote);
     }
     const auto initiate = [&](const Process& process, const Offer& offer) {
       const GpuBytes memory(process.device, kInitiatorsSeed, total, kind);
@@ -221,10 +222,13 @@ TEST_P(Transfers, RefuseAStaleKey) {
     // A mapping lasts until the owner's request to unmap it has come.
     if (remote.route().name == std::string("direct")) {
       const GpuBytes scrap(process.device, 3, 1);
-      EXPECT_TRUE(eventually([&] { return !carry_out(remote, kRead, {scrap.start(), offer.address, 1}); }));
+      EXPECT_TRUE(eventually([&] {
+        return !carry_out(remote, kRead, {scrap.start(), offer.address, 1});
+      }));
     }
     for (const auto direction : {kRead, kWrite}) {
-      EXPECT_EQ(cause_of(carry_out(remote, direction, {memory.start(), offer.address, kMiB})), "access-denied");
+      EXPECT_EQ(cause_of(carry_out(remote, direction, {memory.start(), offer.address, kMiB})),
+                "access-denied");
     }
     EXPECT_EQ(cause_of(attach(offer.key())), "access-denied");
     EXPECT_EQ(memory.difference_from(bytes_from(kInitiatorsSeed, kMiB)), "");
@@ -234,19 +238,21 @@ TEST_P(Transfers, RefuseAStaleKey) {
 
 TEST_P(Transfers, ADroppedQueueTouchesNoMoreMemory) {
   constexpr std::size_t kBytes = 4 * kMiB;
-  with_owner(kBytes, bytes_from(kOwnersSeed, kBytes), [&](const Process& process, const Offer& offer) {
-    const GpuBytes memory(process.device, kInitiatorsSeed, kBytes);
-    const RemoteMemory remote = must(attach(offer.key()));
-    {
-      AwaitedQueue queue(remote);
-      for (int count = 0; count < 200; ++count) queue->post(remote, kRead, {memory.start(), offer.address, kBytes});
-      must(queue.next_result());
-    }
-    const Bytes reused = bytes_from(3, kBytes);
-    must(process.device.copy(memory.start(), reused.data(), kBytes));
-    read_all(process.device, offer, kBytes);
-    EXPECT_EQ(memory.difference_from(reused), "");
-  });
+  with_owner(kBytes, bytes_from(kOwnersSeed, kBytes),
+             [&](const Process& process, const Offer& offer) {
+               const GpuBytes memory(process.device, kInitiatorsSeed, kBytes);
+               const RemoteMemory remote = must(attach(offer.key()));
+               {
+                 AwaitedQueue queue(remote);
+                 for (int count = 0; count < 200; ++count)
+                   queue->post(remote, kRead, {memory.start(), offer.address, kBytes});
+                 must(queue.next_result());
+               }
+               const Bytes reused = bytes_from(3, kBytes);
+               must(process.device.copy(memory.start(), reused.data(), kBytes));
+               read_all(process.device, offer, kBytes);
+               EXPECT_EQ(memory.difference_from(reused), "");
+             });
 }
 
 TEST_P(Transfers, AnOwnerThatEndsIsAnErrorAndTheNextOneIsReached) {
@@ -301,7 +307,8 @@ TEST_P(Transfers, AThousandPeersLeaveNothingBehind) {
     const auto [before, gpu_before] = settle();
     go_on_.post();
     const auto [later, gpu_later] = settle();
-    EXPECT_LE(later.descriptors, before.descriptors + 1);  // It may be listening at the broker anew.
+    EXPECT_LE(later.descriptors,
+              before.descriptors + 1);  // It may be listening at the broker anew.
     EXPECT_LE(later.heap_bytes, before.heap_bytes + 256 * kKiB);
     EXPECT_GE(gpu_later + 4 * kMiB, gpu_before);
   };
@@ -338,8 +345,8 @@ TEST_P(Transfers, AThousandPeersLeaveNothingBehind) {
   EXPECT_EQ(status, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(EachRoute, Transfers, ::testing::Values("direct", "sealed", "relay", "host"),
-                         OnLink::name);
+INSTANTIATE_TEST_SUITE_P(EachRoute, Transfers,
+                         ::testing::Values("direct", "sealed", "relay", "host"), OnLink::name);
 
 }  // namespace
 }  // namespace gangway::test

@@ -30,7 +30,8 @@ std::vector<std::string> memory_key_seeds() {
 // By wider integers, which cannot wrap round.
 void check_range(const RegionInfo& region, std::uint64_t start, std::uint64_t bytes) {
   __extension__ using Wide = unsigned __int128;
-  const bool is_inside = start >= region.address && Wide(start) + bytes <= Wide(region.address) + region.bytes;
+  const bool is_inside =
+      start >= region.address && Wide(start) + bytes <= Wide(region.address) + region.bytes;
   insist(region.holds(start, bytes) == is_inside, "a range is inside its registration or refused");
 }
 
@@ -52,9 +53,10 @@ int feed_transfer_request(std::string_view input) {
 }
 
 std::vector<std::string> transfer_request_seeds() {
-  return {wire::encode(transfer::Request{.kind = transfer::Request::kWrite,
-                                         .slot = 3,
-                                         .pieces = {{{1}, kMiB + 3, 1000}, {{2}, 2 * kMiB - 8, 8}}})};
+  return {
+      wire::encode(transfer::Request{.kind = transfer::Request::kWrite,
+                                     .slot = 3,
+                                     .pieces = {{{1}, kMiB + 3, 1000}, {{2}, 2 * kMiB - 8, 8}}})};
 }
 
 int feed_transfer_reply(std::string_view input) {

@@ -49,7 +49,7 @@ inline constexpr std::array kAll{Check{"driver", versions},
                                  Check{"VM", virtual_machine},
                                  Check{"mesh", mesh},
                                  Check{"transfers", transfers},
- Check{"settings", variables}};
+                                 Check{"settings", variables}};
 
 // What a check says of a risk that only such jobs run.
 inline constexpr const char* kAcrossContainers =

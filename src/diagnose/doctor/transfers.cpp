@@ -12,9 +12,9 @@ void transfers(const Environment& here, Checkup& out) {
   constexpr const char* kBetweenContainers =
       "It matters if NIXL, MPI or another UCX program moves GPU memory between containers.";
   const std::string libucp = here.library("libucp.so");
-  if (libucp.empty() || here.library("libuct_cuda.so", "ucx").empty()) {
+  if (libucp.empty() || here.library("libuct_cuda.so", "/ucx").empty()) {
     out.say("transfers", "no UCX with CUDA is on the library path");
-  } else if (const auto release = program::known_ucx_release(here.path(libucp))) {
+  } else if (const auto release = program::known_ucx_release(libucp)) {
     out.say("transfers", text("UCX {} gets gangway's transport", *release));
   } else {
     out.say("transfers", "this release of UCX does not get gangway's transport");

@@ -16,14 +16,10 @@ struct Package {
 };
 
 constexpr std::array kPackages{
-    Package{"torch", "lib/libtorch*.so"},
-    Package{"cupy_backends", "cuda/libs/nccl*.so"},
-    Package{"jax_plugins", "*/*.so"},
-    Package{"vllm", "*.so"},
-    Package{"nixl.libs", "libucp-*"},
-    Package{"nixl_cu12.libs", "libucp-*"},
-    Package{"nixl_cu13.libs", "libucp-*"},
-    Package{"libucx", "lib/libucp.so.0"},
+    Package{"torch", "lib/libtorch*.so"},  Package{"cupy_backends", "cuda/libs/nccl*.so"},
+    Package{"jax_plugins", "*/*.so"},      Package{"vllm", "*.so"},
+    Package{"nixl.libs", "libucp-*"},      Package{"nixl_cu12.libs", "libucp-*"},
+    Package{"nixl_cu13.libs", "libucp-*"}, Package{"libucx", "lib/libucp.so.0"},
 };
 
 bool is_python(const Path& program) {

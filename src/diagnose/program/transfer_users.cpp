@@ -62,7 +62,8 @@ Result<std::string> known_ucx_release(const Path& libucp) {
     starts.push_back(text("{}{}.", '\0', release.series));
   }
   GW_ASSIGN(const ElfFile file, ElfFile::open(libucp));
-  GW_ASSIGN(const auto found, file.strings(std::vector<std::string_view>(starts.begin(), starts.end())));
+  GW_ASSIGN(const auto found,
+            file.strings(std::vector<std::string_view>(starts.begin(), starts.end())));
   if (found.size() == 1) return found.front().substr(1, found.front().size() - 2);
   return fail(cause::kUcxReleaseUnknown, "is not one of UCX {} to {}",
               ucx::kReleases.front().series, ucx::kReleases.back().series);
@@ -76,7 +77,8 @@ bool judge_transfer_users(const std::vector<LoadedObject>& objects, Verdict& ver
     if (is_library(object, "libtorch_cuda") && has_tensorpipe(object.path))
       judge_tensorpipe(object.path, verdict);
     if (is_library(object, "libmpi")) {
-      verdict.users.push_back({object.path, 0, "is MPI, which gets gangway where it uses UCX or UCC"});
+      verdict.users.push_back(
+          {object.path, 0, "is MPI, which gets gangway where it uses UCX or UCC"});
     }
   }
   return verdict.findings.size() + verdict.users.size() > before;
