@@ -14,6 +14,12 @@ add_library(mock_nccl SHARED mock_nccl/mock_nccl.cpp)
 set_source_files_properties(mock_nccl/mock_nccl.cpp PROPERTIES COMPILE_OPTIONS -fsemantic-interposition)
 set_target_properties(mock_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY mock_nccl)
 
+add_library(mock_tensorpipe SHARED mock_tensorpipe/library.cpp)
+set_target_properties(mock_tensorpipe PROPERTIES OUTPUT_NAME torch_cuda LIBRARY_OUTPUT_DIRECTORY mock_tensorpipe)
+add_executable(tensorpipe_worker mock_tensorpipe/worker.cpp)
+target_link_libraries(tensorpipe_worker PRIVATE mock_tensorpipe gangway_cuda)
+set_target_properties(tensorpipe_worker PROPERTIES SKIP_BUILD_RPATH ON)
+
 if(NOT GANGWAY_SANITIZE)
   add_library(allocation_counter MODULE allocation_counter/counter.cpp)
 endif()

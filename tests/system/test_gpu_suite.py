@@ -20,7 +20,7 @@ SAME = [7.0, 3.0, 0.2]
 def test_training_is_timed_only_beside_the_same_losses(monkeypatch, losses, step_ms, verdicts):
     monkeypatch.syspath_prepend(SOURCE / "bench")
     training = importlib.import_module("training")
-    suite = training.Suite(Path(), None, None, None, 1, re.compile(""))
+    suite = training.Suite(Path(), *[None] * 5, 1, re.compile(""))
     runs = {
         "direct": [{"losses": SAME, "step_ms": 40}],
         "NCCL P2P": [{"losses": losses, "step_ms": step_ms}],
