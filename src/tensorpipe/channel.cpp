@@ -32,7 +32,7 @@ class Channel : public abi::Channel {
 class Context : public abi::Context {
  public:
   explicit Context(int devices) {
-    const std::string own = DeviceDescriptor{.origin = transfer::Origin::own()}.encode();
+    const std::string own = DeviceDescriptor().encode();
     for (int index = 0; index < devices; ++index) descriptors_[{"cuda", index}] = own;
   }
   ~Context() override { Context::join(); }

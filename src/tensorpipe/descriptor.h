@@ -9,7 +9,7 @@ namespace gangway::tensorpipe {
 // What a process tells its peers about one of its GPUs, from which both decide whether to use the
 // channel.
 struct DeviceDescriptor {
-  transfer::Origin origin;
+  transfer::Origin origin = transfer::Origin::own();
   // The rest is set only where the channel is TensorPipe's own.
   std::string stock;
   std::string shared_memory;  // Tells one /dev/shm from another.

@@ -24,7 +24,8 @@ class Guard : public abi::Context {
  public:
   explicit Guard(std::shared_ptr<abi::Context> stock) : stock_(std::move(stock)) {
     if (!stock_) return;
-    DeviceDescriptor own{.origin = transfer::Origin::own(), .shared_memory = shared_memory_id()};
+    DeviceDescriptor own;
+    own.shared_memory = shared_memory_id();
     for (const auto& gpu : survey("").gpus) own.gpus_in_nvml.push_back(gpu.uuid);
     for (const auto& [device, descriptor] : stock_->device_descriptors()) {
       const auto uuid = cuda::load_driver().and_then(

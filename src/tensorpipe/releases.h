@@ -11,7 +11,7 @@ namespace gangway::tensorpipe {
 inline constexpr const char* kCreateCudaIpc = "_ZN10tensorpipe7channel8cuda_ipc6createEv";
 
 // The releases of PyTorch with which the GPU suite has run the channel.
-inline constexpr std::array<std::string_view, 1> kPyTorchReleases{"2.11"};
+inline constexpr std::array kPyTorchReleases{"2.11"};
 
 // `library` is torch/lib/libtorch_cuda.so.
 inline Status check_release(const std::filesystem::path& library) {
@@ -21,12 +21,13 @@ inline Status check_release(const std::filesystem::path& library) {
   const std::size_t start = file.find(kStart);
   std::string version = start == std::string::npos ? "" : file.substr(start + kStart.size());
   version = version.substr(0, version.find('\''));
-  for (const std::string_view release : kPyTorchReleases) {
+  const std::vector<std::string> known(kPyTorchReleases.begin(), kPyTorchReleases.end());
+  for (const std::string& release : known) {
     if (version.starts_with(text("{}.", release))) return {};
   }
   return fail(cause::kPyTorchReleaseUnknown, "{} is of PyTorch {}, and gangway knows {}",
               library.native(), version.empty() ? "of no known version" : version,
-              fmt::join(kPyTorchReleases, ", "));
+              join(known, ", "));
 }
 
 }  // namespace gangway::tensorpipe

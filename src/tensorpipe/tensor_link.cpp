@@ -27,9 +27,9 @@ Status complete(const Start& start) {
   const auto result = std::make_shared<std::promise<Status>>();
   std::future<Status> awaited = result->get_future();
   start([result](const abi::Error& error, auto&&... /*what_was_read*/) {
-    result->set_value(error.error ? fail(Code::kRemoteError, "TensorPipe's connection failed: {}",
-                                         error.error->what())
-                                  : Status());
+    result->set_value(
+        error.error ? fail(Code::kRemote, "TensorPipe's connection failed: {}", error.error->what())
+                    : Status());
   });
   return awaited.get();
 }
@@ -98,7 +98,7 @@ void TensorLink::close() {
 }
 
 Status TensorLink::check_open() const {
-  return closed_ ? fail(Code::kRemoteError, "the channel is closed") : Status();
+  return closed_ ? fail(Code::kRemote, "the channel is closed") : Status();
 }
 
 Status TensorLink::wait_until_ready(const Tensor& tensor) const {

@@ -12,8 +12,8 @@ class Tensor : Immovable {
   // In the call that hands the buffer over, since later work on that stream may wait for us.
   static Result<std::shared_ptr<Tensor>> mark(const abi::CudaBuffer& buffer, std::size_t bytes);
 
-  Tensor(std::span<std::byte> memory, cuda::Context context, cuda::Event ready)
-      : memory(memory), context(context), ready(std::move(ready)) {}
+  Tensor(std::span<std::byte> bytes, cuda::Context owner, cuda::Event event)
+      : memory(bytes), context(owner), ready(std::move(event)) {}
   ~Tensor();
 
   const std::span<std::byte> memory;

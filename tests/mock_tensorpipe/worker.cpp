@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <future>
 #include <iostream>
+#include <list>
 #include <random>
 
 #include "cuda/context.h"
@@ -49,7 +50,7 @@ class Socket : public abi::Connection {
 
  private:
   static abi::Error outcome(ssize_t moved, std::size_t length) {
-    return {std::cmp_equal(moved, length) ? nullptr : std::make_shared<Closed>()};
+    return {std::cmp_equal(moved, length) ? nullptr : std::make_shared<Closed>(), ""};
   }
 
   const int fd_;
@@ -74,8 +75,10 @@ Status exchange(abi::Channel& channel, int rank) {
     cuda::DeviceMemory memory;  // What is sent, and behind it what is received.
     std::array<std::promise<std::string>, 2> errors;
   };
-  std::array<Trial, 4> trials{{{1009}, {0}, {(3 << 20) + 1}, {1}}};
-  for (Trial& trial : trials) {
+  std::list<Trial> trials;
+  for (const std::size_t bytes : {1009, 0, (3 << 20) + 1, 1}) {
+    Trial& trial = trials.emplace_back();
+    trial.bytes = bytes;
     GW_ASSIGN(trial.memory, cuda::allocate_device(2 * trial.bytes + 1));
     auto initial = contents(rank, trial.bytes);
     initial.resize(2 * trial.bytes);
