@@ -97,7 +97,7 @@ Status exchange(abi::Channel& channel, int rank) {
     std::vector<std::byte> got(trial.bytes);
     GW_TRY(copy(got.data(), trial.memory.get() + trial.bytes, trial.bytes));
     const char* verdict = got == contents(1 - rank, trial.bytes) ? "right" : "wrong";
-    std::cout << (errors.empty() ? verdict : errors) << '\n';
+    std::cout << (errors.empty() ? verdict : printable_line(errors)) << '\n';
   }
   return {};
 }

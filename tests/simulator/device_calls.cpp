@@ -100,9 +100,21 @@ ResultCode cuDeviceGetCount(int* count) {
 }
 
 ResultCode cuDeviceGetAttribute(int* value, int attribute, int ordinal) {
-  return about_gpu(ordinal, [&](int /*gpu*/) {
+  // Only UCX asks for these.
+  constexpr int kAttributePciBus = 33;
+  constexpr int kAttributePciDevice = 34;
+  constexpr int kAttributePciDomain = 50;
+  constexpr int kAttributeCapabilityMajor = 75;
+  return about_gpu(ordinal, [&](int gpu) {
+    const auto part_of_bus_id = [&](int start) {
+      return std::stoi(machine().bus_id_of(gpu).substr(start), nullptr, 16);
+    };
     switch (attribute) {
       case kAttributeMultiprocessors: *value = machine().multiprocessors; break;
+      case kAttributePciDomain: *value = part_of_bus_id(0); break;
+      case kAttributePciBus: *value = part_of_bus_id(9); break;
+      case kAttributePciDevice: *value = part_of_bus_id(12); break;
+      case kAttributeCapabilityMajor: *value = 9; break;
       case kAttributeFabricHandles: *value = 1; break;
       case kAttributeMpsEnabled: *value = machine().mps ? 1 : 0; break;
       case kAttributeComputeMode:

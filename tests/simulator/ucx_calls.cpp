@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "simulator/stream.h"
 
 // What UCX's own CUDA module links to beyond the calls that gangway makes. Most are other names for
@@ -89,7 +91,12 @@ GW_LACKING(cuMemcpyHtoD_v2)
 int nvmlInit_v2() { return 0; }
 int nvmlShutdown() { return 0; }
 const char* nvmlErrorString(int /*result*/) { return "an error of the simulated NVML"; }
-int nvmlDeviceGetGpuFabricInfo() { return kNvmlNotSupported; }
+// A GPU that is in no fabric, for UCX 1.18, to which "not supported" is an error.
+int nvmlDeviceGetGpuFabricInfo(void* /*device*/, void* info) {
+  constexpr std::size_t kBytesUpToState = 25;
+  std::memset(info, 0, kBytesUpToState);
+  return 0;
+}
 int nvmlDeviceGetGpuFabricInfoV() { return kNvmlNotSupported; }
 }
 

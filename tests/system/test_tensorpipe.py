@@ -127,5 +127,5 @@ def test_the_check_knows_the_release(pytorch, version, ids):
     variables = clean_environment(LD_LIBRARY_PATH=pytorch(version))
     command = [GANGWAY, "run", "--check", "--json", WORKER]
     verdict = json.loads(subprocess.check_output(command, env=variables, timeout=PATIENCE))
-    assert [finding["id"] for finding in verdict["findings"]] == ids
+    assert [finding["cause"] for finding in verdict["findings"]] == ids
     assert ("has TensorPipe" in json.dumps(verdict["users"])) == (not ids)

@@ -60,7 +60,8 @@ class Peer:
             assert line, self.log()
             if line.startswith(b"= "):
                 return json.loads(line[2:])
-            print(line.decode(), end="")
+            if line.strip():
+                print(line.decode(), end="")
 
     def ask(self, *call):
         self.tell(*call)
