@@ -39,6 +39,12 @@ std::optional<std::string> ucx_tls_with_gangway(const std::string& value) {
   return text("{},{}", trim(value), kUcxTransportName);
 }
 
+std::optional<std::string> ucx_tls_without_gangway(const std::string& value) {
+  const std::string added = text(",{}", kUcxTransportName);
+  if (!value.ends_with(added)) return std::nullopt;
+  return value.substr(0, value.size() - added.size());
+}
+
 bool excludes_gangway(const std::string& ucx_tls) {
   const TransportList list(ucx_tls_with_gangway(ucx_tls).value_or(ucx_tls));
   return !list.allows(kUcxTransportName) || !allows_cuda_copy(list);

@@ -34,6 +34,9 @@ bool allows_cuda_copy(const TransportList& ucx_tls);
 // A UCX_TLS with our transport added, if it lists those for GPUs and only lacks ours.
 std::optional<std::string> ucx_tls_with_gangway(const std::string& value);
 
+// Undoes that, for a UCX that would warn of a name that it does not know.
+std::optional<std::string> ucx_tls_without_gangway(const std::string& value);
+
 // Whether a user's UCX_TLS leaves no way to our transport.
 bool excludes_gangway(const std::string& ucx_tls);
 

@@ -7,6 +7,7 @@
 #include "preload/next_definition.h"
 #include "preload/transfer_library.h"
 #include "ucx/entry.h"
+#include "ucx/releases.h"
 
 // Two functions of UCX's that the preloaded library stands in front of. Both pass the call on.
 
@@ -25,19 +26,41 @@ void join_ucx() {
   if (entry != nullptr && !is_for_net_route) entry();
 }
 
-// For a list that was set after `gangway run` had started, or without it, as under the CDI device.
-void allow_our_transport(void* config, const char* prefix, const void* in_libucp) {
+// Null if the UCX that holds `in_libucp` has none of that name.
+template <class Function>
+Function* function_of(const void* in_libucp, const char* name) {
+  void* libucp = ::dlopen(library_at(in_libucp).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (libucp == nullptr) return nullptr;
+  void* function = ::dlsym(libucp, name);
+  ::dlclose(libucp);
+  return reinterpret_cast<Function*>(function);
+}
+
+// `gangway run` adds our name to UCX_TLS before it knows whether UCX will have our transport. The
+// list may also have been set later, or without that command, as under the CDI device.
+void correct_transport_list(void* config, const char* prefix, const void* in_libucp) {
   std::string listed = prefix == nullptr ? "" : environment(text("{}_UCX_TLS", prefix).c_str());
   if (listed.empty()) listed = environment("UCX_TLS");
-  const auto extended = ucx_tls_with_gangway(listed);
-  if (!extended || is_switched_off()) return;
-  using Modify = UcsStatus (*)(void*, const char*, const char*);
-  void* libucp = ::dlopen(library_at(in_libucp).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (libucp == nullptr) return;
-  if (const auto modify = reinterpret_cast<Modify>(::dlsym(libucp, "ucp_config_modify"))) {
-    modify(config, "TLS", extended->c_str());
-  }
-  ::dlclose(libucp);
+  const auto version = function_of<const char*()>(in_libucp, "ucp_get_version_string");
+  const auto modify =
+      function_of<UcsStatus(void*, const char*, const char*)>(in_libucp, "ucp_config_modify");
+  if (version == nullptr || modify == nullptr || is_switched_off()) return;
+  const auto corrected = ucx::find_release(version()) != nullptr ? ucx_tls_with_gangway(listed)
+                                                                 : ucx_tls_without_gangway(listed);
+  if (corrected) modify(config, "TLS", corrected->c_str());
+}
+
+// Before 1.22, UCX would warn that it has no use for this variable.
+void hide_plugin_path(const void* in_libucp) {
+  constexpr const char* kVariable = "UCX_PLUGIN_PATH";
+  const auto get_version =
+      function_of<void(unsigned*, unsigned*, unsigned*)>(in_libucp, "ucp_get_version");
+  if (get_version == nullptr || !environment(kVariable).ends_with("/lib/gangway")) return;
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  get_version(&major, &minor, &patch);
+  if (major == 1 && minor < 22) ::unsetenv(kVariable);
 }
 
 }  // namespace
@@ -60,7 +83,9 @@ extern "C" UcsStatus ucp_config_read(const char* prefix, const char* file, void*
     const UcsStatus status =
         reinterpret_cast<decltype(&ucp_config_read)>(real)(prefix, file, config);
     is_for_net_route = library_at(caller).ends_with("/libgangway-ucx.so");
-    if (status == 0 && !is_for_net_route) allow_our_transport(*config, prefix, real);
+    if (status != 0 || is_for_net_route) return status;
+    correct_transport_list(*config, prefix, real);
+    hide_plugin_path(real);
     return status;
   });
 }

@@ -36,7 +36,7 @@ class Peer:
 
     def __init__(self, command, variables, seed, errors):
         self.expected = first_bytes(seed)
-        self.errors = errors
+        self.errors, self.printed = errors, ""
         with errors.open("w") as file:
             self.process = subprocess.Popen(
                 [*map(str, command), str(seed)],
@@ -48,7 +48,7 @@ class Peer:
             )
 
     def log(self):
-        return self.errors.read_text()
+        return self.errors.read_text() + self.printed
 
     def tell(self, *call):
         self.process.stdin.write(json.dumps(call).encode() + b"\n")
@@ -60,8 +60,7 @@ class Peer:
             assert line, self.log()
             if line.startswith(b"= "):
                 return json.loads(line[2:])
-            if line.strip():
-                print(line.decode(), end="")
+            self.printed += line.decode()  # UCX logs to standard output.
 
     def ask(self, *call):
         self.tell(*call)
@@ -86,8 +85,8 @@ class Peer:
             owner.check()
 
     def end(self):
-        self.process.stdin.close()
-        assert self.process.wait(PATIENCE) == 0, self.log()
+        self.printed += self.process.communicate(timeout=PATIENCE)[0].decode()
+        assert self.process.returncode == 0, self.log()
         return self.log()
 
 
@@ -117,7 +116,9 @@ def peer(gpus, tmp_path):
         if library == "nixl":
             chosen = {"PYTHONPATH": RIGS / "nixl"}
         else:
-            chosen = {"LIBUCP": RIGS / library / "lib/libucp.so.0"}
+            # UCX 1.18 gives a get to no transport but TCP on an endpoint that handles errors.
+            handles_errors = int(library != "1.18")
+            chosen = {"LIBUCP": RIGS / library / "lib/libucp.so.0", "ERROR_MODE": handles_errors}
         number = next(numbers)
         program = [sys.executable, SOURCE / "tests/system/ucx_program.py"]
         command = [*before, *program, "nixl" if library == "nixl" else "ucp"]
@@ -159,16 +160,21 @@ def test_reads_and_writes_take_each_route(gpus, peer, library, route, sees):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_each_release_takes_gets_puts_and_tagged_messages(peer, release):
-    owner, initiator = peer(release), peer(release)
+def test_each_release_takes_gets_puts_and_tagged_messages(gpus, peer, release):
+    gpus.broker("--skip-check")
+    # UCX 1.20 finds no route for TCP on loopback.
+    control = {"UCX_TLS": "posix,cuda", "ERROR_MODE": 0} if release == "1.20" else {}
+    owner, initiator = peer(release, **control), peer(release, **control)
     assert owner.ask("version").startswith(release)
     exchange(owner, initiator)
+    between_gpus = gpus.take_traffic()
+    assert min(between_gpus[0, 1], between_gpus[1, 0]) > 1 << 20
     size = 5 << 20
     owner.tell("receive", 3, size)
     assert initiator.ask("send", 7, size) == owner.hear() == "done"
     owner.expected[3 : 3 + size] = initiator.expected[7 : 7 + size]
     owner.check()
-    assert initiator.ask("tcp_bytes") < CONTROL_BYTES
+    assert gpus.take_traffic()[1, 0] > 0.99 * size
     assert "UCX  WARN" not in owner.end() + initiator.end()
 
 
@@ -198,9 +204,9 @@ def test_the_preload_alone_is_enough(peer, library):
     assert not exchange(peer(library, **alone), peer(library, **alone))
 
 
-def test_the_plugin_alone_is_enough_for_nixl_with_deep_binding(peer):
+def test_the_plugin_alone_is_enough_for_nixl(peer):
     plugins = GANGWAY.parents[1] / "lib/gangway"
-    alone = {"UCX_PLUGIN_PATH": plugins, "UCX_TLS": "tcp,cuda,gangway", "NIXL_UCX_DEEPBIND": 1}
+    alone = {"UCX_PLUGIN_PATH": plugins, "UCX_TLS": "tcp,cuda,gangway"}
     assert not exchange(peer("nixl", before=(), **alone), peer("nixl", before=(), **alone))
 
 
@@ -243,7 +249,7 @@ def test_a_stale_key_is_an_error_that_touches_nothing(gpus, peer, library, route
     assert "access-denied" in initiator.log()
 
 
-@pytest.mark.parametrize("library", ["1.18", "nixl"])
+@pytest.mark.parametrize("library", ["1.22", "nixl"])
 @pytest.mark.parametrize(
     ("route", "killed"),
     [("direct", "peer"), ("relay", "peer"), ("host", "peer"), ("relay", "broker")],

@@ -80,7 +80,8 @@ class Program:
 class Ucp(Program):
     def __init__(self, seed):
         super().__init__(seed)
-        self.ucp = ctypes.CDLL(os.environ.get("LIBUCP", "libucp.so.0"), ctypes.RTLD_GLOBAL)
+        ctypes.CDLL(os.environ.get("LIBUCP", "libucp.so.0"), ctypes.RTLD_GLOBAL)
+        self.ucp = ctypes.CDLL(None)  # Finds functions as a linked program would.
         self.context, self.worker, self.region, config = (c_void_p() for _ in range(4))
         self.call("config_read", None, None, byref(config))
         tag_and_rma = 3
@@ -111,7 +112,7 @@ class Ucp(Program):
     def meet(self, worker, key, address):
         self.peer, self.key, self.remote = c_void_p(), c_void_p(), address
         where = ctypes.create_string_buffer(bytes.fromhex(worker))
-        handles_errors = 1
+        handles_errors = int(os.environ.get("ERROR_MODE", 1))
         parameters = words(
             7, ctypes.addressof(where), handles_errors, ctypes.cast(self.on_error, c_void_p).value
         )
