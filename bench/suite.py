@@ -45,7 +45,7 @@ class Suite:
 
     def note(self, verdict: str, claim: str, evidence: str) -> None:
         self.verdicts.append((verdict, claim, evidence))
-        print(f"{verdict:8}{claim}: {evidence}", flush=True)
+        print(f"{verdict:9}{claim}: {evidence}", flush=True)
 
     def judge(self, holds: bool, claim: str, evidence: str) -> None:
         self.note("ok" if holds else "MISSED", claim, evidence)

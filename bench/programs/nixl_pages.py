@@ -98,10 +98,13 @@ def main() -> None:
     agent.register_memory([(memory.data_ptr(), BYTES, device, "")], "VRAM")
     torch.cuda.synchronize()
     remote, remote_device = json.loads(pair.swap(json.dumps([memory.data_ptr(), device]).encode()))
-    free = torch.cuda.mem_get_info()[0]
     metadata = pair.swap(agent.get_agent_metadata())
-    peer = agent.add_remote_agent(metadata) if RANK == 1 else None
-    pair.swap()
+    # The first connection also pays for what later ones share, such as the broker's context.
+    for initiator in (0, 1):
+        free = torch.cuda.mem_get_info()[0]
+        if initiator == RANK:
+            peer = agent.add_remote_agent(metadata)
+        pair.swap()
     figures = {"GPU MiB": (free - torch.cuda.mem_get_info()[0]) / 2**20}
     pair.swap()
     finish_computing = start_computing(pair) if options.busy else None

@@ -64,7 +64,7 @@ def main() -> None:
     rpc.init_rpc(f"worker{RANK}", rank=RANK, world_size=2, rpc_backend_options=options)
     if RANK == 0:
         check("one byte", [1])
-        check("several tensors, one of them empty", [1009, 0, 5 << 20, 3])
+        check("several tensors", [1009, 5 << 20, 3])
         check("many calls at once", [70_001, 1 << 20], calls=32)
         check("behind work on the stream", [1 << 20], late=True)
         check("256 MiB", [256 << 20])

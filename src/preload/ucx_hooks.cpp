@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "base/loaded_libraries.h"
 #include "base/settings.h"
 #include "base/transport_list.h"
@@ -9,7 +11,7 @@
 #include "ucx/entry.h"
 #include "ucx/releases.h"
 
-// Two functions of UCX's that the preloaded library stands in front of. Both pass the call on.
+// The functions of UCX's that the preloaded library stands in front of. All pass the call on.
 
 namespace gangway::preload {
 namespace {
@@ -21,9 +23,14 @@ constexpr UcsStatus kUnsupported = -22;
 // it.
 thread_local bool is_for_net_route = false;
 
+std::atomic<decltype(&gangway_after_ucx_arm)> after_arm = nullptr;
+
 void join_ucx() {
+  if (is_for_net_route) return;
   static const auto entry = transfer_function<decltype(gangway_join_ucx)>("gangway_join_ucx");
-  if (entry != nullptr && !is_for_net_route) entry();
+  if (entry == nullptr) return;
+  entry();
+  after_arm = transfer_function<decltype(gangway_after_ucx_arm)>("gangway_after_ucx_arm");
 }
 
 // Null if the UCX that holds `in_libucp` has none of that name.
@@ -86,6 +93,20 @@ extern "C" UcsStatus ucp_config_read(const char* prefix, const char* file, void*
     if (status != 0 || is_for_net_route) return status;
     correct_transport_list(*config, prefix, real);
     hide_plugin_path(real);
+    return status;
+  });
+}
+
+extern "C" UcsStatus ucp_worker_arm(void* worker) {
+  return guarded([&, caller = __builtin_return_address(0)] {
+    // A process may have several copies of UCX, and a thread calls this in a loop from one place.
+    thread_local const void* last_caller = nullptr;
+    thread_local void* real = nullptr;
+    if (caller != last_caller) real = next_definition("ucp_worker_arm", caller);
+    last_caller = caller;
+    if (real == nullptr) return kUnsupported;
+    const UcsStatus status = reinterpret_cast<decltype(&ucp_worker_arm)>(real)(worker);
+    if (const auto wait = after_arm.load()) wait();
     return status;
   });
 }

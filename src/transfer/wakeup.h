@@ -15,19 +15,22 @@ class Wakeup : Immovable {
   pollfd watch() const { return fd_.watch(); }
 
   void arm() {
-    fd_.clear();
+    if (has_written_ && has_written_.exchange(false)) fd_.clear();
     armed_ = true;
   }
   void disarm() { armed_ = false; }
   bool is_armed() const { return armed_; }
 
   void notify() {
-    if (armed_ && armed_.exchange(false)) fd_.wake();
+    if (!armed_ || !armed_.exchange(false)) return;
+    fd_.wake();
+    has_written_ = true;
   }
 
  private:
   const WakeFd fd_;
   std::atomic<bool> armed_ = false;
+  std::atomic<bool> has_written_ = false;
 };
 
 }  // namespace gangway::transfer

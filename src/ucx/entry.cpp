@@ -11,6 +11,7 @@
 #include "base/thread.h"
 #include "base/transport_list.h"
 #include "transfer/transfer.h"
+#include "ucx/burst.h"
 #include "ucx/interface.h"
 
 namespace gangway::ucx {
@@ -81,6 +82,8 @@ Status join_all() {
 
 }  // namespace
 }  // namespace gangway::ucx
+
+void gangway_after_ucx_arm() noexcept { gangway::ucx::Burst::wait_for_end(); }
 
 void gangway_join_ucx() noexcept {
   using namespace gangway;

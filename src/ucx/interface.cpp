@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/launcher_notify.h"
+#include "ucx/burst.h"
 #include "ucx/endpoint.h"
 #include "ucx/status.h"
 
@@ -76,7 +77,10 @@ class Interface : public IfaceAbi, Immovable {
 
   int event_fd() const { return wakeup_->watch().fd; }
 
+  Burst& burst() { return burst_; }
+
   ucs_status_t arm() {
+    burst_.note_arm();
     wakeup_->arm();
     return std::ranges::any_of(active_, &Endpoint::has_result) ? UCS_ERR_BUSY : UCS_OK;
   }
@@ -84,6 +88,7 @@ class Interface : public IfaceAbi, Immovable {
  private:
   const Library& library_;
   const std::shared_ptr<transfer::Wakeup> wakeup_;
+  Burst burst_;
   uct_error_handler_t on_error_ = nullptr;
   void* error_argument_ = nullptr;
   uct_worker_cb_id_t progress_id_ = UCS_CALLBACKQ_ID_NULL;
@@ -150,7 +155,9 @@ ucs_status_t post(uct_ep_h handle, const uct_iov_t* local, std::size_t count, st
   if (count == 0 || local->length * local->count == 0) return UCS_OK;
   return guarded([&] {
     Endpoint& endpoint = endpoint_of(handle);
-    if (endpoint.is_idle()) interface_of(handle->iface).activate(endpoint);
+    Interface& interface = interface_of(handle->iface);
+    interface.burst().note_post();
+    if (endpoint.is_idle()) interface.activate(endpoint);
     endpoint.post(kDirection, *local, remote, *std::bit_cast<RemoteKey*>(key), completion);
     return UCS_INPROGRESS;
   });

@@ -1,6 +1,10 @@
+#include <sched.h>
+
 #include <bit>
+#include <filesystem>
 #include <thread>
 
+#include "base/settings.h"
 #include "support/holdings.h"
 #include "support/machine.h"
 #include "support/tenant.h"
@@ -253,6 +257,21 @@ TEST_P(Transfers, ADroppedQueueTouchesNoMoreMemory) {
                read_all(process.device, offer, kBytes);
                EXPECT_EQ(memory.difference_from(reused), "");
              });
+}
+
+TEST_P(Transfers, ReachAnOwnerThatSharesOnlyTheBroker) {
+  if (GetParam() == "sealed") GTEST_SKIP() << "sealed containers have no broker";
+  SKIP_WITHOUT_ISOLATION();
+  constexpr std::size_t kBytes = 2 * kMiB;
+  with_owner(
+      kBytes, bytes_from(kOwnersSeed, kBytes), [](const Process& process, const Offer& offer) {
+        ASSERT_EQ(::unshare(CLONE_NEWNET), 0);
+        for (const auto& file : std::filesystem::directory_iterator(setting::kDirectory.value())) {
+          if (file.is_socket() && file.path().filename() != "broker.sock")
+            std::filesystem::remove(file);
+        }
+        read_all(process.device, offer, kBytes);
+      });
 }
 
 TEST_P(Transfers, AnOwnerThatEndsIsAnErrorAndTheNextOneIsReached) {

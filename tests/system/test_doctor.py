@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 import yaml
@@ -45,7 +46,7 @@ def test_a_healthy_machine_has_every_topic_and_no_complaint(doctor):
     assert list(dict.fromkeys(check["topic"] for check in report["checks"])) == [
         *("driver", "libraries", "CUDA", "GPUs", "MIG", "MPS", "IMEX", "namespaces", "/dev/shm"),
         *("directory", "broker", "RDMA", "RDMA devices", "RDMA library", "memlock", "GPUDirect"),
-        *("ACS", "IOMMU", "VM", "mesh", "settings"),
+        *("ACS", "IOMMU", "VM", "mesh", "transfers", "settings"),
     ]
     assert states(report, "driver") == ["580.65.06"]
     assert states(report, "ACS") == ["off"]
@@ -68,6 +69,13 @@ def add_roce_port(root):
 
 def lose_access(root):
     (root.path / "dev/nvidiactl").chmod(0)
+
+
+def install_ucx(root, version):
+    root.write(f"{LIBRARIES}/ucx/libuct_cuda.so.0")
+    build = ["cc", "-shared", "-xc", "-", "-o", root.place(f"{LIBRARIES}/libucp.so.0")]
+    source = f'const char texts[] = "ucp\\0" "{version}";'
+    subprocess.run(build, input=source, text=True, check=True)
 
 
 def keep(root):
@@ -125,6 +133,11 @@ AILMENTS = [
     (keep, {"NCCL_SOCKET_IFNAME": "ens"}, ["socket-interface-not-found"], []),
     (keep, {"NCCL_SOCKET_IFNAME": "^docker0"}, [], ["wrong-socket-interface"]),
     (keep, {"NCCL_TOPO_FILE": "/absent.xml"}, ["topo-file-mismatch"], []),
+    (keep, {"UCX_TLS": "tcp,cuda_copy", "UCC_TLS": "ucp,nccl"}, [], []),
+    (keep, {"UCX_TLS": "^gangway"}, [], ["ucx-transport-excluded"]),
+    (keep, {"UCC_TLS": "^cuda", "UCC_CL_BASIC_TLS": "all"}, [], ["ucc-cuda-transport"]),
+    (lambda r: install_ucx(r, "1.20.1"), {}, [], []),
+    (lambda r: install_ucx(r, "1.17.0"), {}, [], ["ucx-release-unknown"]),
 ]
 
 

@@ -126,6 +126,36 @@ def test_vllms_own_nccl_is_kept_for_the_hand_over(variables, kept):
     assert run(GANGWAY, "run", "printenv", "GANGWAY_NCCL", **variables).stdout == kept
 
 
+def test_ucx_and_ucc_are_set_up_once_and_the_users_choices_kept():
+    def shown(*between, **variables):
+        names = '"$UCX_PLUGIN_PATH" "$UCX_TLS" "$UCC_TLS"'
+        command = [*between, "sh", "-c", f'printf "%s\\n" {names}']
+        return run(GANGWAY, "run", "--", *command, **variables).stdout.splitlines()
+
+    plugins = str(LIBRARY.parent)
+    assert shown() == [plugins, "", "^cuda"]
+    own = {"UCX_PLUGIN_PATH": "/own", "UCX_TLS": "rc,cuda", "UCC_CL_BASIC_TLS": "ucp"}
+    assert shown(GANGWAY, "run", "--", **own) == [f"{plugins}:/own", "rc,cuda,gangway", ""]
+    assert shown(GANGWAY_MODE="off", UCX_TLS="rc,cuda") == ["", "rc,cuda", ""]
+
+
+@pytest.mark.parametrize(("chosen", "warnings"), [("ucp,cuda", 1), ("ucp,nccl", 0), ("", 0)])
+@pytest.mark.parametrize("before", [[GANGWAY, "run", "--"], ["env", f"LD_PRELOAD={LIBRARY}"]])
+def test_ucc_in_a_container_is_kept_off_cuda_or_warned_of(tmp_path, before, chosen, warnings):
+    container = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if run(*container, "true").returncode != 0:
+        pytest.skip("this user may not make namespaces")
+    source = 'int ucc_lib_config_read() { return puts(getenv("UCC_TLS")) < 0; }'
+    headers = ["-include", "stdio.h", "-include", "stdlib.h"]
+    ucc = tmp_path / "libucc.so"
+    build = ["cc", "-shared", "-fPIC", *headers, "-xc", "-", "-o", ucc]
+    subprocess.run(build, input=source, text=True, check=True)
+    program = f"import ctypes as c; c.CDLL('{ucc}'); c.CDLL(None).ucc_lib_config_read(0, 0, 0)"
+    result = run(*container, *before, sys.executable, "-c", program, UCC_TLS=chosen)
+    assert result.stdout == f"{chosen or '^cuda'}\n"
+    assert result.stderr.count("ucc-cuda-transport") == warnings
+
+
 def test_an_installation_may_move_to_a_path_with_spaces(tmp_path):
     home = tmp_path / "my tools"
     (home / "bin").mkdir(parents=True)

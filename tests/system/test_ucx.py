@@ -13,7 +13,7 @@ import sys
 import time
 
 import pytest
-from harness import GANGWAY, PATIENCE, SOURCE, clean_environment
+from harness import GANGWAY, PATIENCE, SOURCE, clean_environment, run
 from simulated import masked, withheld
 from ucx_program import BYTES, first_bytes
 
@@ -221,6 +221,19 @@ def test_an_unknown_release_is_left_alone_and_named_once(peer, tmp_path):
     for each in pair:
         log = each.end()
         assert log.count("WARN") == log.count("is UCX 1.99.") == log.count("ucx-release-unknown") == 1
+
+
+@pytest.mark.parametrize("library", [*RELEASES, "nixl"])
+def test_the_check_reads_the_release_from_the_file(library):
+    if not (RIGS / library).exists():
+        pytest.skip(f"{library} is not installed; `./dev test` does that")
+    program = sys.executable if library == "nixl" else RIGS / library / "lib/libucp.so.0"
+    command = [GANGWAY, "run", "--check", program]
+    result = run(*command, PYTHONPATH=RIGS / "nixl")
+    assert f"is UCX {library.replace('nixl', '1.23')}, which gets gangway's" in result.stdout
+    assert "no-sign-of-nccl" not in result.stdout
+    result = run(*command, PYTHONPATH=RIGS / "nixl", UCX_TLS="^gangway")
+    assert "ucx-transport-excluded" in result.stdout
 
 
 def test_a_peer_that_no_route_reaches_is_left_to_ucx(peer):
