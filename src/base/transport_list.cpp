@@ -8,8 +8,10 @@
 
 namespace gangway {
 
-bool is_switched_off() {
-  return lowercase(setting::kMode.value()) == "off" || lowercase(setting::kDevice.value()) == "cpu";
+bool is_switched_off() { return lowercase(setting::kMode.value()) == "off"; }
+
+bool offers_transfers() {
+  return !is_switched_off() && lowercase(setting::kDevice.value()) != "cpu";
 }
 
 TransportList::TransportList(std::string_view value) {

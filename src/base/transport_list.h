@@ -11,9 +11,10 @@ namespace gangway {
 
 inline constexpr const char* kUcxTransportName = "gangway";
 
-// Whether the settings turn gangway off or keep it off the GPU, so that it leaves these lists
-// alone.
+// With GANGWAY_MODE=off, these lists are left alone.
 bool is_switched_off();
+// False also with GANGWAY_DEVICE=cpu.
+bool offers_transfers();
 
 // A value of UCX_TLS or UCC_TLS: "all", the names that are allowed, or "^" and those that are not.
 class TransportList {

@@ -52,8 +52,8 @@ void correct_transport_list(void* config, const char* prefix, const void* in_lib
   const auto modify =
       function_of<UcsStatus(void*, const char*, const char*)>(in_libucp, "ucp_config_modify");
   if (version == nullptr || modify == nullptr || is_switched_off()) return;
-  const auto corrected = ucx::find_release(version()) != nullptr ? ucx_tls_with_gangway(listed)
-                                                                 : ucx_tls_without_gangway(listed);
+  const bool has_ours = offers_transfers() && ucx::find_release(version()) != nullptr;
+  const auto corrected = has_ours ? ucx_tls_with_gangway(listed) : ucx_tls_without_gangway(listed);
   if (corrected) modify(config, "TLS", corrected->c_str());
 }
 

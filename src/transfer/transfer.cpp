@@ -10,7 +10,7 @@ namespace gangway::transfer {
 
 Result<bool> is_enabled() {
   GW_TRY(setting::kMode.chosen());
-  return !is_switched_off();
+  return offers_transfers();
 }
 
 bool may_fall_back() {

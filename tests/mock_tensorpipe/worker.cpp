@@ -96,7 +96,9 @@ Status exchange(abi::Channel& channel, int rank) {
     for (auto& promise : trial.errors) errors += promise.get_future().get();
     std::vector<std::byte> got(trial.bytes);
     GW_TRY(copy(got.data(), trial.memory.get() + trial.bytes, trial.bytes));
-    const char* verdict = got == contents(1 - rank, trial.bytes) ? "right" : "wrong";
+    const auto first_wrong = std::ranges::mismatch(got, contents(1 - rank, trial.bytes)).in1;
+    const std::string verdict =
+        first_wrong == got.end() ? "right" : text("wrong from byte {}", first_wrong - got.begin());
     std::cout << (errors.empty() ? verdict : printable_line(errors)) << '\n';
   }
   return {};

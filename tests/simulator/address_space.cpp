@@ -61,6 +61,11 @@ std::optional<Range> range_of(const std::byte* address, std::size_t bytes) {
   return found->second;
 }
 
+std::shared_mutex& remapping_mutex() {
+  static auto* const instance = new std::shared_mutex;
+  return *instance;
+}
+
 bool can_reach(int gpu, const std::byte* address, std::size_t bytes) {
   return admits(range_of(address, bytes), gpu);
 }
@@ -95,6 +100,7 @@ ResultCode transfer(int gpu, std::byte* to, const std::byte* from, std::size_t b
   if (writes == PeerWrites::kWaitForKernels) {
     ::flock(open_state(text("kernels-{}", gpu)).get(), LOCK_EX);
   }
+  const std::shared_lock lock(remapping_mutex());
   if (writes != PeerWrites::kVanish) std::memcpy(to, from, bytes);
   if (writes == PeerWrites::kCorrupt) to[bytes / 2] ^= std::byte{4};
   return kSuccess;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <shared_mutex>
 #include <string>
 
 #include "simulator/entry_points.h"
@@ -40,5 +41,9 @@ void fill(std::byte* address, unsigned char value, std::size_t bytes);
 
 // A copy by `gpu`, with whatever the machine does to it. Unknown addresses are pageable memory.
 ResultCode transfer(int gpu, std::byte* to, const std::byte* from, std::size_t bytes);
+
+// Copies share it. Making a legacy handle moves the allocation's bytes to a file, and would lose a
+// write that ran at the same time.
+std::shared_mutex& remapping_mutex();
 
 }  // namespace gangway::simulator

@@ -220,8 +220,7 @@ ResultCode cuMemSetAccess(Address address, std::size_t bytes, const Access* acce
 }
 
 ResultCode cuIpcGetMemHandle(IpcHandle* handle, Address address) {
-  static std::mutex one_at_a_time;
-  const std::lock_guard lock(one_at_a_time);
+  const std::lock_guard lock(remapping_mutex());
   auto range = range_of(address, 1);
   if (!range || range->home == kHost || range->is_virtual) return kErrorInvalidValue;
   if (!range->legacy_handle) {

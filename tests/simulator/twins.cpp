@@ -294,6 +294,7 @@ ResultCode run_copy(int gpu, const GpuCopy& copy) {
 
 // Backwards, since the kernel promises no order.
 ResultCode run_copy_list(int gpu, const transfer::ListCopy& list) {
+  const std::shared_lock lock(remapping_mutex());
   for (std::uint32_t index = *std::ranges::max_element(list.first); index-- > 0;) {
     const auto [to, from, bytes] = list.copies[index];
     if (bytes == 0) continue;

@@ -74,7 +74,7 @@ def lose_access(root):
 def install_ucx(root, version):
     root.write(f"{LIBRARIES}/ucx/libuct_cuda.so.0")
     build = ["cc", "-shared", "-xc", "-", "-o", root.place(f"{LIBRARIES}/libucp.so.0")]
-    source = f'const char texts[] = "ucp\\0" "{version}";'
+    source = f'const char texts[] = "{version}";'
     subprocess.run(build, input=source, text=True, check=True)
 
 

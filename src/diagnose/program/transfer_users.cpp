@@ -55,16 +55,17 @@ bool has_tensorpipe(const Path& library) {
 }  // namespace
 
 Result<std::string> known_ucx_release(const Path& libucp) {
-  // The version is a constant of its own, such as "1.20.1".
-  std::vector<std::string> starts;
-  starts.reserve(ucx::kReleases.size());
+  // What ucp_get_version_string returns, such as "1.20.1".
+  std::vector<std::string> versions;
   for (const ucx::Release& release : ucx::kReleases) {
-    starts.push_back(text("{}{}.", '\0', release.series));
+    for (int patch = 0; patch < 10; ++patch) {
+      versions.push_back(text("{}.{}{}", release.series, patch, '\0'));
+    }
   }
+  const std::vector<std::string_view> wanted(versions.begin(), versions.end());
   GW_ASSIGN(const ElfFile file, ElfFile::open(libucp));
-  GW_ASSIGN(const auto found,
-            file.strings(std::vector<std::string_view>(starts.begin(), starts.end())));
-  if (found.size() == 1) return found.front().substr(1, found.front().size() - 2);
+  GW_ASSIGN(const auto found, file.strings(wanted));
+  if (found.size() == 1) return found.front().substr(0, found.front().rfind('.'));
   return fail(cause::kUcxReleaseUnknown, "is not one of UCX {} to {}",
               ucx::kReleases.front().series, ucx::kReleases.back().series);
 }
