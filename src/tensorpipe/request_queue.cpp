@@ -5,6 +5,9 @@
 namespace gangway::tensorpipe {
 namespace {
 
+// A new thread, and its first call of CUDA, take longer than a small tensor does.
+constexpr std::chrono::milliseconds kLinger{100};
+
 thread_local bool is_serving = false;
 
 class ChannelError : public abi::BaseError {
@@ -23,6 +26,7 @@ void RequestQueue::add(const abi::CudaBuffer& buffer, std::size_t bytes, abi::Ca
   {
     const std::lock_guard lock(mutex_);
     requests_.push_back(std::move(request));
+    changed_.notify_all();
     if (std::exchange(is_draining_, true)) return;
   }
   const auto self = shared_from_this();
@@ -36,13 +40,13 @@ void RequestQueue::add(const abi::CudaBuffer& buffer, std::size_t bytes, abi::Ca
 
 void RequestQueue::wait_until_idle() {
   std::unique_lock lock(mutex_);
-  idle_.wait(lock, [&] { return is_serving || !is_draining_; });
+  changed_.wait(lock, [&] { return is_serving || !is_draining_; });
 }
 
 void RequestQueue::drain() {
   const bool was_serving = std::exchange(is_serving, true);
   std::unique_lock lock(mutex_);
-  while (!requests_.empty()) {
+  while (changed_.wait_for(lock, kLinger, [&] { return !requests_.empty(); })) {
     Request request = std::move(requests_.front());
     requests_.pop_front();
     lock.unlock();  // A callback may add requests, or close the channel.
@@ -51,7 +55,7 @@ void RequestQueue::drain() {
   }
   is_draining_ = false;
   is_serving = was_serving;
-  idle_.notify_all();
+  changed_.notify_all();
 }
 
 void RequestQueue::serve(Request request) {

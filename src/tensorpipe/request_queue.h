@@ -8,7 +8,7 @@
 
 namespace gangway::tensorpipe {
 
-// The sends or the receives of one channel. A thread, which exists only while there are any, does
+// The sends or the receives of one channel. A thread, which ends soon after the last, does
 // them in order and calls their callbacks. After an error all the rest fail.
 class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
  public:
@@ -35,7 +35,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   const Move move_;
   Status failure_;
   std::mutex mutex_;
-  std::condition_variable idle_;
+  std::condition_variable changed_;
   std::deque<Request> requests_;
   bool is_draining_ = false;
 };

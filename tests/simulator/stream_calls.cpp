@@ -200,8 +200,9 @@ ResultCode cuStreamQuery(StreamHandle stream) {
 }
 
 ResultCode cuStreamSynchronize(StreamHandle stream) {
-  wait_until([&] { return cuStreamQuery(stream) != kErrorNotReady; });
-  return cuStreamQuery(stream);
+  ResultCode result = kSuccess;  // Asked once, since another thread may add work.
+  wait_until([&] { return (result = cuStreamQuery(stream)) != kErrorNotReady; });
+  return result;
 }
 
 // This one is for UCX.
