@@ -32,7 +32,9 @@ def measure(
     for _ in range(suite.repeats):
         output = sharing.run(command, 120, **variables)
         require(logged in output.out + output.err, f"no '{logged}' in {output.err}")
-        runs += [json.loads(line) for line in re.findall(r"^figures (.*)", output.out, re.MULTILINE)]
+        runs += [
+            json.loads(line) for line in re.findall(r"^figures (.*)", output.out, re.MULTILINE)
+        ]
     require(len(runs) == suite.repeats, f"{name} printed no figures")
     medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
     suite.figures[f"{name}, {sharing.name}"] = medians
@@ -98,7 +100,9 @@ def mpi(suite: Suite, sharing: Sharing) -> None:
 
     stock = measure(suite, sharing, "MPI", job(), "", **variables, **STOCK_UCX)
     isolated = job(*map(str, [*ISOLATED, suite.gangway, "run", "--"]))
-    ours = measure(suite, sharing, "MPI, direct", isolated, "go by direct", **variables, **SAYS_ROUTE)
+    ours = measure(
+        suite, sharing, "MPI, direct", isolated, "go by direct", **variables, **SAYS_ROUTE
+    )
     case = "all_reduce 64 MiB"
     claim = f"MPI's {case} is no slower than stock, {sharing.name}"
     suite.judge(ours[case] <= stock[case], claim, f"{ours[case]:.0f} us against {stock[case]:.0f}")
@@ -112,8 +116,12 @@ def transfer_programs(suite: Suite, sharing: Sharing) -> None:
     tensors = python_job(suite, sharing, 2, "container", RPC)
     jobs = [
         Job("NIXL, 4 threads, busy", busy, "go by direct", variables=SAYS_ROUTE),
-        Job("NIXL, the same on the relay", suite.on_relay(busy), "go by relay", variables=SAYS_ROUTE),
-        Job("NIXL, host", threads, "go by host", variables=SAYS_ROUTE | {"GANGWAY_REQUIRE": "host"}),
+        Job(
+            "NIXL, the same on the relay", suite.on_relay(busy), "go by relay", variables=SAYS_ROUTE
+        ),
+        Job(
+            "NIXL, host", threads, "go by host", variables=SAYS_ROUTE | {"GANGWAY_REQUIRE": "host"}
+        ),
         Job("NIXL, expandable segments", threads, "go by direct", variables=SAYS_ROUTE | HARSH),
         Job("RPC, relay", suite.on_relay(tensors), "go by relay", variables=RPC_ISOLATED),
         Job("RPC, expandable segments", tensors, "go by direct", variables=RPC_ISOLATED | HARSH),

@@ -47,7 +47,8 @@ class Pair:
 def start_computing(pair: Pair) -> Callable[[], None]:
     """Matrix products and an all-reduce, until both ranks have called what this returns."""
     dist.init_process_group("nccl", store=pair.store.clone(), rank=RANK, world_size=2)
-    stop, sums = threading.Event(), []
+    stop = threading.Event()
+    sums: list[float] = []
 
     def compute() -> None:
         with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream()):

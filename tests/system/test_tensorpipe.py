@@ -1,4 +1,4 @@
-"""What `gangway run` does with TensorPipe's cuda_ipc channel, on a mock of it and simulated GPUs."""
+"""What `gangway run` does with TensorPipe's cuda_ipc channel, on a mock and simulated GPUs."""
 
 import json
 import shutil
@@ -122,7 +122,9 @@ def test_unlike_ends_agree_on_no_channel(pair, how):
     assert lines == [["no channel"]] * 2, log
 
 
-@pytest.mark.parametrize(("version", "ids"), [("2.11.1", []), ("2.110", ["pytorch-release-unknown"])])
+@pytest.mark.parametrize(
+    ("version", "ids"), [("2.11.1", []), ("2.110", ["pytorch-release-unknown"])]
+)
 def test_the_check_knows_the_release(pytorch, version, ids):
     variables = clean_environment(LD_LIBRARY_PATH=pytorch(version))
     command = [GANGWAY, "run", "--check", "--json", WORKER]

@@ -220,7 +220,9 @@ def test_an_unknown_release_is_left_alone_and_named_once(peer, tmp_path):
     assert exchange(*pair)
     for each in pair:
         log = each.end()
-        assert log.count("WARN") == log.count("is UCX 1.99.") == log.count("ucx-release-unknown") == 1
+        assert (
+            log.count("WARN") == log.count("is UCX 1.99.") == log.count("ucx-release-unknown") == 1
+        )
 
 
 @pytest.mark.parametrize("library", [*RELEASES, "nixl"])

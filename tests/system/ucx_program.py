@@ -16,6 +16,7 @@ import struct
 import sys
 import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 BYTES = 6 << 20
 IN_PROGRESS = 1
@@ -56,10 +57,12 @@ class Program:
     def tcp_bytes(self):
         """Sent and received on the connections that are open."""
         total = 0
-        for descriptor in os.listdir("/proc/self/fd"):
+        for descriptor in list(Path("/proc/self/fd").iterdir()):
             with (
                 contextlib.suppress(OSError),
-                socket.fromfd(int(descriptor), socket.AF_INET, socket.SOCK_STREAM) as connection,
+                socket.fromfd(
+                    int(descriptor.name), socket.AF_INET, socket.SOCK_STREAM
+                ) as connection,
             ):
                 info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136)
                 total += sum(struct.unpack_from("QQ", info, 120))
@@ -133,7 +136,9 @@ class Ucp(Program):
         for request in requests:
             status = request
             if request > 0:
-                while (status := self.ucp.ucp_request_check_status(c_void_p(request))) == IN_PROGRESS:
+                while (
+                    status := self.ucp.ucp_request_check_status(c_void_p(request))
+                ) == IN_PROGRESS:
                     if not self.progress():
                         os.sched_yield()
                 self.ucp.ucp_request_free(c_void_p(request))
