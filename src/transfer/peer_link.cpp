@@ -10,6 +10,8 @@
 namespace gangway::transfer {
 namespace {
 
+std::atomic<bool> prefers_rdma = false;
+
 // A peer takes two links, one for each role, and those stay within 64 MiB of GPU memory.
 RegionSizes sizes_on(const ChannelTraits& traits) {
   if (traits.slots_on_host) return {0, 8 * kMiB};
@@ -25,6 +27,8 @@ std::span<const Route> routes_between(const Hello& a, const Hello& b) {
 
 }  // namespace
 
+void prefer_rdma_to_host() { prefers_rdma = true; }
+
 Result<std::unique_ptr<PeerLink>> PeerLink::establish(const LocalEnd& local, Role role, Peer peer,
                                                       const PeerSettings& settings) {
   // Long enough for every route to take all its time.
@@ -34,7 +38,7 @@ Result<std::unique_ptr<PeerLink>> PeerLink::establish(const LocalEnd& local, Rol
   connection.limit_silence(settings.silence);
 
   const Hello own{local.identity, text("{}:{}", host_name(), ::getpid()),
-                  !usable_rdma_nics().empty(), peer.passed_over};
+                  prefers_rdma && !usable_rdma_nics().empty(), peer.passed_over};
   GW_TRY(
       connection.send(own, deadline, connection.carries_descriptors() ? &local.liveness : nullptr));
   Descriptor liveness_memory;

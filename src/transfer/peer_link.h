@@ -17,6 +17,10 @@ struct LocalEnd {
   const Descriptor& liveness;
 };
 
+// For a front end whose library can use RDMA in our place. From then on, two processes that both
+// have a NIC do not take `host`.
+void prefer_rdma_to_host();
+
 // One end of a connection between an initiator and an owner, with the link that they negotiated. An
 // Initiator or a Responder owns it. Dropping it can block behind the program's kernels.
 struct PeerLink {

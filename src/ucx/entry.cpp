@@ -71,6 +71,7 @@ Status join_all() {
     Component& component = (*by_library)[path];
     if (const Result<Library> library = Library::open(path)) {
       add_component(component, *library);
+      transfer::prefer_rdma_to_host();
     } else if (may_use_cuda(path)) {
       log(Level::kNotice,
           text("GPU transfers through UCX do not use gangway: {}", describe(library.error())));
