@@ -110,11 +110,11 @@ Status TensorLink::wait_until_ready(const Tensor& tensor) const {
 }
 
 Status TensorLink::write(std::span<const std::byte> bytes) {
-  return complete([&](auto done) { connection_->write(bytes.data(), bytes.size(), done); });
+  return complete([&](const auto& done) { connection_->write(bytes.data(), bytes.size(), done); });
 }
 
 Status TensorLink::read(std::span<std::byte> bytes) {
-  return complete([&](auto done) { connection_->read(bytes.data(), bytes.size(), done); });
+  return complete([&](const auto& done) { connection_->read(bytes.data(), bytes.size(), done); });
 }
 
 Status TensorLink::read_through(const transfer::RemoteMemory& memory, std::uint64_t address,

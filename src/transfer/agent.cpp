@@ -162,7 +162,7 @@ Result<std::shared_ptr<Initiator>> Agent::connect(const MemoryKey& key, Owner& o
   }
   owner.failure.reset();
   if (std::exchange(owner.announced, (*peer)->link.route) != (*peer)->link.route) announce(**peer);
-  const auto initiator = std::make_shared<Initiator>(*service_, std::move(*peer), timeout_);
+  auto initiator = std::make_shared<Initiator>(*service_, std::move(*peer), timeout_);
   service_->add(initiator);
   owner.initiator = initiator;
   return initiator;

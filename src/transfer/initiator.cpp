@@ -17,7 +17,7 @@ Failure out_of_turn() { return fail(Code::kRemote, "its reply is malformed or ou
 
 Result<std::shared_ptr<RemoteRegion>> Initiator::open(const RegionId& id, Mappings& mappings,
                                                       Deadline deadline) {
-  const auto region = std::make_shared<RemoteRegion>(RemoteRegion{id});
+  auto region = std::make_shared<RemoteRegion>(RemoteRegion{id});
   const auto opening = std::make_shared<Opening>(Opening{region});
   std::future<Status> answer = opening->answer.get_future();
   service_.post([self = shared_from_this(), opening] {

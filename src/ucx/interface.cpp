@@ -53,8 +53,8 @@ class Interface : public IfaceAbi, Immovable {
     unsigned count = 0;
     guarded([&] {
       // A completion may add to the list, or destroy its endpoint.
-      for (std::size_t index = 0; index < active_.size();
-           ++index) {  // NOLINT(modernize-loop-convert)
+      // NOLINTNEXTLINE(modernize-loop-convert)
+      for (std::size_t index = 0; index < active_.size(); ++index) {
         Endpoint& endpoint = *active_[index];
         count += endpoint.progress();
         const ucs_status_t error = endpoint.take_connection_error();

@@ -97,6 +97,7 @@ class Transfers : public OnLink {
         }
       };
       std::vector<std::jthread> workers;
+      workers.reserve(threads);
       for (std::size_t first = 0; first < threads; ++first) workers.emplace_back(work, first);
       workers.clear();
       EXPECT_EQ(memory.difference_from(initiators), "");

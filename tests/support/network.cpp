@@ -20,8 +20,8 @@ constexpr const char* kLossyLink =
     "nft 'add table inet loss; add chain inet loss in { type filter hook input priority 0; };"
     "add rule inet loss in iifname eth0 numgen random mod 100 < 3 drop'";
 
-// NOLINTNEXTLINE(bugprone-command-processor): the commands are those two.
 bool succeeds(const char* command) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the commands are those two.
   return std::system(text("PATH=$PATH:/usr/sbin:/sbin; {}", command).c_str()) == 0;
 }
 

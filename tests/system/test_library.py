@@ -22,12 +22,14 @@ def documented(*statuses):
     return re.findall(r"`(nccl\w+)`", "".join(rows))
 
 
-def test_it_exports_the_documented_calls_and_their_twins_and_nothing_else():
+def test_it_exports_the_documented_calls_their_twins_the_hooks_and_nothing_else():
     calls = documented("provided", "no effect", "refused")
     own = set(re.findall(r"int (gangway\w+)\(", (SOURCE / "include/gangway/gangway.h").read_text()))
     twins = {f"p{name}" for name in calls}
     assert len(calls) == len(twins) == 96  # As in NCCL 2.32.7.
-    assert exports(LIBRARY) == set(calls) | twins | own | {"ncclResetDebugInitInternal"}
+    hooks = {"uct_query_components", "ucp_config_read", "ucp_worker_arm", "ucc_lib_config_read"}
+    hooks.add("_ZN10tensorpipe7channel8cuda_ipc6createEv")
+    assert exports(LIBRARY) == set(calls) | twins | own | hooks | {"ncclResetDebugInitInternal"}
 
 
 def test_it_exports_all_that_the_toolkits_nccl_does():

@@ -26,8 +26,9 @@ def gpus(machine):
 def pytorch(tmp_path):
     def install(version):
         libraries = tmp_path / version / "torch/lib"
-        shutil.copytree(BUILD / "tests/mock_tensorpipe", libraries, dirs_exist_ok=True)
-        (libraries.parent / "version.py").write_text(f"__version__ = '{version}+cu130'\n")
+        if not libraries.exists():
+            shutil.copytree(BUILD / "tests/mock_tensorpipe", libraries)
+            (libraries.parent / "version.py").write_text(f"__version__ = '{version}+cu130'\n")
         return libraries
 
     return install

@@ -1,6 +1,8 @@
 #include <sodium.h>
 #include <sys/resource.h>
 
+#include <random>
+
 #include "base/random.h"
 #include "rendezvous/compress.h"
 #include "rendezvous/hosting.h"
@@ -87,12 +89,15 @@ TEST(Root, AnswersItsOwnProcessLast) {
   const UniqueId id = must(make_fresh_id());
   const Deadline deadline = after(seconds(30));
   const auto ask = [&](int rank) {
+    std::string noise(4 * kMiB, '\0');  // The root compresses its answer.
+    std::minstd_rand random(rank + 1);
+    for (char& byte : noise) byte = static_cast<char>(random());
     Connection root = must(dial({id.root, id.key, rank, "the root", deadline})).connection;
     must(root.send(Request{.ranks = 2,
                            .timeout_ms = 30'000,
                            .reminder_ms = 30'000,
                            .last_round = true,
-                           .contribution = std::string(4 * kMiB, static_cast<char>('a' + rank)),
+                           .contribution = noise,
                            .holds_root = rank == 0},
                    deadline));
     return root;
