@@ -18,7 +18,7 @@
 namespace gangway::tensorpipe {
 namespace {
 
-// PyTorch's wheels had libstdc++'s older strings until 2.6.
+// Older wheels of PyTorch are built with libstdc++'s earlier std::string.
 bool has_cxx11_strings(const void* stock) {
   void* library = ::dlopen(library_at(stock).c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (library == nullptr) return false;
