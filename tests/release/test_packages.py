@@ -73,6 +73,7 @@ def test_no_binary_needs_more_than_glibc_2_28_and_what_comes_with_it(suffix, tmp
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     binaries = {path.name: path for path in files if path.read_bytes().startswith(b"\x7fELF")}
     assert {"gangway", "libnccl.so.2", "libgangway-ucx.so"} <= set(binaries)
+    assert {"libgangway-transfer.so", "libuct_gangway.so.0"} <= set(binaries)
     for name, path in binaries.items():
         listing = sh("readelf", "--wide", "--dynamic", "--version-info", path)
         versions = re.findall(r"Name: GLIBC_(\S+)", listing)
