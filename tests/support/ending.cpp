@@ -3,6 +3,15 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+namespace {
+bool ends_with_endpoints_open = false;
+}  // namespace
+
+// UCX keeps its endpoints in mappings that LeakSanitizer does not search, so what an open one
+// points to looks lost. NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer looks
+// for this name.
+extern "C" int __lsan_is_turned_off() { return ends_with_endpoints_open ? 1 : 0; }
+
 namespace gangway::test {
 
 void end_process(Ending ending, std::span<const nccl::Comm> comms) {
@@ -18,6 +27,7 @@ void end_process(Ending ending, std::span<const nccl::Comm> comms) {
       EXPECT_EQ(nccl::ncclCommAbort(comm), nccl::kSuccess);
     }
   }
+  ends_with_endpoints_open = ending != kDestroy && ending != kFinalizeAndDestroy;
   std::fflush(nullptr);
   const int status = ::testing::Test::HasFailure() ? 1 : 0;
   if (ending == kImmediateExit) ::_exit(status);
