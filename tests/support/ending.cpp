@@ -12,6 +12,10 @@ bool ends_with_endpoints_open = false;
 // for this name.
 extern "C" int __lsan_is_turned_off() { return ends_with_endpoints_open ? 1 : 0; }
 
+// At exit, UCX destroys a lock that its own thread still uses.
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer looks for this name.
+extern "C" const char* __tsan_default_suppressions() { return "race_top:pthread_rwlock_destroy"; }
+
 namespace gangway::test {
 
 void end_process(Ending ending, std::span<const nccl::Comm> comms) {

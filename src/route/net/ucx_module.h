@@ -46,6 +46,7 @@ struct UcxOptions {
   const char* ports;  // FIRST-LAST, or empty.
   void (*on_message)(void* receiver, std::span<const std::byte> header, const Body& body);
   void* receiver;
+  void (*before_unload)();  // As the process exits, just before UCX's own destructors run.
 };
 
 // One UCX context and worker, for one thread at a time. Messages arrive only within progress().

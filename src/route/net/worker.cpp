@@ -29,6 +29,7 @@ constexpr microseconds kTimeToLetGo(20'000);
 struct NetWorkers {
   std::mutex mutex;
   std::map<Device, std::weak_ptr<NetWorker>> open;
+  std::vector<std::shared_ptr<NetWorker>> stopped;
 };
 
 // A child inherits both, and never ends the transports that it was forked with.
@@ -62,6 +63,26 @@ Result<std::shared_ptr<NetWorker>> NetWorker::on(const Device& device) {
   return worker;
 }
 
+// UCX destroys its locks and tables at exit, while our threads would still be inside it. So each
+// worker's lock is taken for good, unless that would hold the exit up.
+void NetWorker::stop_all() {
+  const Deadline deadline = after(std::chrono::seconds(1));
+  const auto take = [&](std::mutex& mutex) {
+    while (!mutex.try_lock()) {
+      if (passed(deadline)) return false;
+      std::this_thread::yield();
+    }
+    return true;
+  };
+  auto& workers = of_this_process<NetWorkers>();
+  if (!take(workers.mutex)) return;
+  for (const auto& [device, held] : workers.open) {
+    if (auto worker = held.lock(); worker && take(worker->mutex_)) {
+      workers.stopped.push_back(std::move(worker));
+    }
+  }
+}
+
 NetWorker::NetWorker() {
   generation_of_workers = fork_generation();
   ++open_workers;
@@ -84,7 +105,8 @@ Status NetWorker::open(const Device& device) {
     GW_TRY(require_room_for_ucx());
     UcxModule* ucx = nullptr;
     const Outcome failure = open_ucx(
-        {device.name.c_str(), device.rdma, device.ipv6, ports.c_str(), deliver, this}, &ucx);
+        {device.name.c_str(), device.rdma, device.ipv6, ports.c_str(), deliver, this, stop_all},
+        &ucx);
     ucx_.reset(ucx);
     if (failure == nullptr) return {};
     return fail(cause::kUcxFailed, "opening {}: {}", device.name, failure);

@@ -66,6 +66,7 @@ class NetWorker final : public ProxyProgress {
  private:
   Status open(const Device& device);
   static void deliver(void* self, std::span<const std::byte> header, const Body& body);
+  static void stop_all();
   bool advance_locked();
   void run();
 

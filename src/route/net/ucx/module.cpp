@@ -1,5 +1,6 @@
 #include <ucp/api/ucp.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -201,10 +202,19 @@ class UcxWorker final : public UcxModule {
   bool fetching_ = false;
 };
 
+std::atomic<void (*)()> before_unload = nullptr;
+
+// The loader runs it after the program's exit handlers, which may still use a communicator, and
+// before the destructors of the libraries that this one needs.
+[[gnu::destructor]] void announce_unload() {
+  if (const auto callback = before_unload.load()) callback();
+}
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] Outcome gangway_open_transport_2(
     const UcxOptions& options, UcxModule** ucx) {
+  before_unload = options.before_unload;
   auto opened = std::make_unique<UcxWorker>(options);
   const Outcome failure = opened->open(options);
   *ucx = failure == nullptr ? opened.release() : nullptr;
