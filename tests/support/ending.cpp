@@ -8,8 +8,8 @@ bool ends_with_endpoints_open = false;
 }  // namespace
 
 // UCX keeps its endpoints in mappings that LeakSanitizer does not search, so what an open one
-// points to looks lost. NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer looks
-// for this name.
+// points to looks lost.
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer looks for this name.
 extern "C" int __lsan_is_turned_off() { return ends_with_endpoints_open ? 1 : 0; }
 
 // At exit, UCX destroys a lock that its own thread still uses.
