@@ -18,12 +18,6 @@ void add_fault(Verdict& verdict, const Cause& cause, Origin evidence, bool certa
   verdict.findings.emplace_back(cause, confidence).evidence = {std::move(evidence)};
 }
 
-void add_note(Verdict& verdict, const Cause& cause, std::vector<Origin> evidence) {
-  if (evidence.empty()) return;
-  verdict.findings.emplace_back(cause).evidence = std::move(evidence);
-  verdict.findings.back().is_fault = false;
-}
-
 // A user who has the privilege already gains nothing, and keeps the preload.
 void judge_privileges(const Path& program, Verdict& verdict) {
   struct stat status {};
@@ -60,7 +54,7 @@ void judge_imports(const std::vector<LoadedObject>& objects, const NcclTraces& o
       std::ranges::sort(missing);
       const Origin evidence{object.path, 0, "imports " + join(missing, ", ")};
       if (weak) {
-        add_note(verdict, cause::kWeakSymbolMissing, {evidence});
+        verdict.add_note(cause::kWeakSymbolMissing, {evidence});
       } else {
         add_fault(verdict, cause::kSymbolMissing, evidence);
       }
@@ -125,7 +119,7 @@ Result<Verdict> examine(const std::vector<std::string>& command, const Path& lib
   const bool uses_nccl = judge_roles(loader.objects(), verdict);
   const bool has_transfers = judge_transfer_users(loader.objects(), verdict);
   judge_imports(loader.objects(), ours, verdict);
-  add_note(verdict, cause::kLibraryNotRead, unread);
+  verdict.add_note(cause::kLibraryNotRead, unread);
   if (!python.vllm.empty()) {
     verdict.users.push_back({python.vllm, 0, "opens VLLM_NCCL_SO_PATH, which `gangway run` sets"});
   } else if (!uses_nccl && !has_transfers) {
@@ -133,7 +127,7 @@ Result<Verdict> examine(const std::vector<std::string>& command, const Path& lib
     for (const Path& site : python.searched) {
       places.push_back({site, 0, "has no PyTorch, CuPy, JAX or vLLM that uses NCCL"});
     }
-    add_note(verdict, cause::kNoSignOfNccl, places);
+    verdict.add_note(cause::kNoSignOfNccl, places);
   }
   return verdict;
 }

@@ -13,19 +13,13 @@ bool is_library(const LoadedObject& object, std::string_view stem) {
          object.linkage.soname.starts_with(text("{}-", stem));
 }
 
-// The program runs all the same, so none of these is a fault.
-void add_note(Verdict& verdict, const Cause& cause, const Path& file, std::string what) {
-  Finding& finding = verdict.findings.emplace_back(cause);
-  finding.evidence = {{file, 0, std::move(what)}};
-  finding.is_fault = false;
-}
-
 void judge_ucx(const Path& libucp, Verdict& verdict) {
   const Result<std::string> release = known_ucx_release(libucp);
-  if (!release) return add_note(verdict, cause::kUcxReleaseUnknown, libucp, release.error().detail);
+  if (!release)
+    return verdict.add_note(cause::kUcxReleaseUnknown, {{libucp, 0, release.error().detail}});
   if (excludes_gangway(environment("UCX_TLS"))) {
-    return add_note(verdict, cause::kUcxTransportExcluded, libucp,
-                    text("runs with UCX_TLS={}", environment("UCX_TLS")));
+    return verdict.add_note(cause::kUcxTransportExcluded,
+                            {{libucp, 0, text("runs with UCX_TLS={}", environment("UCX_TLS"))}});
   }
   verdict.users.push_back({libucp, 0, text("is UCX {}, which gets gangway's transport", *release)});
 }
@@ -33,15 +27,15 @@ void judge_ucx(const Path& libucp, Verdict& verdict) {
 void judge_ucc(const Path& libucc, Verdict& verdict) {
   if (allows_ucc_cuda()) {
     const char* name = ucc_list_variable();
-    return add_note(verdict, cause::kUccCudaTransport, libucc,
-                    text("runs with {}={}", name, environment(name)));
+    return verdict.add_note(cause::kUccCudaTransport,
+                            {{libucc, 0, text("runs with {}={}", name, environment(name))}});
   }
   verdict.users.push_back({libucc, 0, "is UCC, whose `nccl` transport gets gangway"});
 }
 
 void judge_tensorpipe(const Path& libtorch, Verdict& verdict) {
   if (const Status known = tensorpipe::check_release(libtorch); !known) {
-    return add_note(verdict, cause::kPyTorchReleaseUnknown, libtorch, known.error().detail);
+    return verdict.add_note(cause::kPyTorchReleaseUnknown, {{libtorch, 0, known.error().detail}});
   }
   verdict.users.push_back({libtorch, 0, "has TensorPipe, which gets gangway's channel"});
 }

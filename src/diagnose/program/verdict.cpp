@@ -4,6 +4,12 @@
 
 namespace gangway::diagnose::program {
 
+void Verdict::add_note(const Cause& cause, std::vector<Origin> evidence) {
+  if (evidence.empty()) return;
+  findings.emplace_back(cause).evidence = std::move(evidence);
+  findings.back().is_fault = false;
+}
+
 std::string verdict_text(const Verdict& verdict) {
   std::string lines;
   // Names come from the user's files, and must not start lines of their own.

@@ -14,6 +14,8 @@ struct Verdict {
   std::vector<Origin> users;  // The files that would get gangway when they run.
   std::vector<Path> checked;
 
+  // A finding that is no fault. Without evidence there is none.
+  void add_note(const Cause& cause, std::vector<Origin> evidence);
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::is_fault); }
 };
 
