@@ -24,6 +24,14 @@ std::string library_at(const void* address) {
   return ::dladdr(address, &info) == 0 || info.dli_fname == nullptr ? "" : info.dli_fname;
 }
 
+void* symbol_in(const std::string& library, const char* name) {
+  void* handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* symbol = ::dlsym(handle, name);
+  ::dlclose(handle);
+  return symbol;
+}
+
 void* function_beside(const void* own_address, const char* file, const char* name) {
   std::error_code ignored;
   const auto path =

@@ -24,11 +24,7 @@ void* next_definition(const char* name, const void* caller) {
   std::vector<std::string> scopes = loaded_libraries();
   scopes.insert(scopes.begin(), library_at(caller));
   for (const std::string& path : scopes) {
-    void* scope = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (scope == nullptr) continue;
-    void* function = ::dlsym(scope, name);
-    ::dlclose(scope);
-    if (is_real(function)) return function;
+    if (void* function = symbol_in(path, name); is_real(function)) return function;
   }
   return nullptr;
 }

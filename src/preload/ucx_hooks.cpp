@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-
 #include <atomic>
 
 #include "base/loaded_libraries.h"
@@ -36,11 +34,7 @@ void join_ucx() {
 // Null if the UCX that holds `in_libucp` has none of that name.
 template <class Function>
 Function* function_of(const void* in_libucp, const char* name) {
-  void* libucp = ::dlopen(library_at(in_libucp).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (libucp == nullptr) return nullptr;
-  void* function = ::dlsym(libucp, name);
-  ::dlclose(libucp);
-  return reinterpret_cast<Function*>(function);
+  return reinterpret_cast<Function*>(symbol_in(library_at(in_libucp), name));
 }
 
 // `gangway run` adds our name to UCX_TLS before it knows whether UCX will have our transport. The

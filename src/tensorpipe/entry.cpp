@@ -1,10 +1,5 @@
 #include "tensorpipe/entry.h"
 
-#include <dlfcn.h>
-
-#include <algorithm>
-#include <filesystem>
-
 #include "base/launcher_notify.h"
 #include "base/loaded_libraries.h"
 #include "base/log.h"
@@ -20,11 +15,7 @@ namespace {
 
 // Older wheels of PyTorch are built with libstdc++'s earlier std::string.
 bool has_cxx11_strings(const void* stock) {
-  void* library = ::dlopen(library_at(stock).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return false;
-  const bool found = ::dlsym(library, "_ZNK10tensorpipe5Error4whatB5cxx11Ev") != nullptr;
-  ::dlclose(library);
-  return found;
+  return symbol_in(library_at(stock), "_ZNK10tensorpipe5Error4whatB5cxx11Ev") != nullptr;
 }
 
 Status replace(const void* stock, std::shared_ptr<void>& context) {
